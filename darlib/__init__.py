@@ -1,0 +1,1 @@
+"""Dialogue acts and next acts for whole forum archives."""

@@ -1,0 +1,100 @@
+"""Typed settings: a YAML file, overridden by KEY=VALUE. An unknown key is an error."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+import yaml
+
+from darlib import storage
+from darlib.errors import DarError
+
+Positive = Annotated[int, msgspec.Meta(gt=0)]
+Natural = Annotated[int, msgspec.Meta(ge=0)]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    pass
+
+
+class ReadSettings(Settings):
+    columns: dict[str, str] = {}
+    """Generic input: our column name to the file's."""
+    markup: Literal["plain", "html", "markdown"] = "plain"
+    """Generic input: the markup of rows that do not say."""
+    split_bytes: Positive = 24 << 20
+    """About how much input one task reads, and one chunk of posts holds."""
+
+
+class ClusterSettings(Settings):
+    spark_master: str | None = None
+    ray_address: str | None = None
+
+
+class BrakeSettings(Settings):
+    deletions: Share = 0.02
+    """Most posts of a forum that absence may delete within 30 days, or other posts overwrite in one run."""
+    set_aside: Share = 0.01
+    """Most rows of a run that may be set aside."""
+    duplicate_forum: Share = 0.5
+    """Most posts of a new forum that may also stand in a stored one."""
+
+
+class JobSettings(Settings):
+    """What tagging and training share."""
+
+    engine: Literal["local", "cluster"] = "local"
+    forum: str | None = None
+    workers: Positive | None = None
+    """Worker processes; by default one a core."""
+    part_bytes: Positive = 16 << 20
+    """About how much text one output file holds."""
+    bucket_posts: Positive = 150_000
+    """Most posts, on average, in one bucket of the indexes and the history store."""
+    read: ReadSettings = ReadSettings()
+    brake: BrakeSettings = BrakeSettings()
+    cluster: ClusterSettings = ClusterSettings()
+
+
+class TagSettings(JobSettings):
+    model: str | None = None
+    """By default the output's own model, or for a new output the packaged one."""
+    history: bool | None = None
+    """By default as the output was made, or for a new output on."""
+    mode: Literal["upsert", "full"] = "upsert"
+    rebuild: bool = False
+    dry_run: bool = False
+    accept_stale: bool = False
+    """Take the input as the truth even where it looks like a replay of an old dump."""
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def load(kind: type[S], file: str | None = None, pairs: Sequence[str] = (), flags: Mapping[str, Any] | None = None) -> S:
+    """Settings from `file`, then `pairs` such as "read.markup=html", then the `flags` that are not None."""
+    try:
+        tree = yaml.safe_load(storage.read(file)) or {} if file else {}
+        if not isinstance(tree, dict):
+            raise DarError(f"{file}: expected a YAML mapping of settings")
+        for pair in pairs:
+            key, equals, value = pair.partition("=")
+            if not equals:
+                raise DarError(f"expected KEY=VALUE, got {pair!r}")
+            _assign(tree, key, yaml.safe_load(value))
+        for key, flag in (flags or {}).items():
+            if flag is not None:
+                _assign(tree, key, flag)
+        return msgspec.convert(tree, kind, strict=False)
+    except (yaml.YAMLError, msgspec.ValidationError) as error:
+        raise DarError(f"bad settings: {error}. docs/settings.md lists them") from error
+
+
+def _assign(tree: dict[str, Any], key: str, value: Any) -> None:
+    *sections, name = key.split(".")
+    for section in sections:
+        if not isinstance(tree.get(section), dict):
+            tree[section] = {}
+        tree = tree[section]
+    tree[name] = value

@@ -1,0 +1,97 @@
+"""Storage on a file system."""
+
+import fcntl
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from darlib.errors import DarError
+
+
+class File(NamedTuple):
+    uri: str
+    size: int
+    version: str
+    """Changes whenever the content does."""
+
+
+def busy(uri: str) -> DarError:
+    return DarError(f"another run is writing here (it holds {uri}). Try again when it has ended")
+
+
+def absolute(uri: str) -> str:
+    return os.path.abspath(uri)
+
+
+def open_file(uri: str) -> BinaryIO:
+    return open(uri, "rb")
+
+
+def read(uri: str) -> bytes:
+    return Path(uri).read_bytes()
+
+
+def write(uri: str, data: bytes | memoryview, durable: bool) -> None:
+    folder = Path(uri).parent
+    folder.mkdir(parents=True, exist_ok=True)
+    draft = folder / f".{uuid.uuid4().hex}.tmp"
+    try:
+        with open(draft, "wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(draft, uri)
+    finally:
+        draft.unlink(missing_ok=True)
+    if durable:
+        _sync(folder)
+
+
+def exists(uri: str) -> bool:
+    return os.path.isfile(uri)
+
+
+def walk(uri: str) -> Iterator[File]:
+    paths = [uri] if exists(uri) else [os.path.join(top, name) for top, _, names in os.walk(uri) for name in names]
+    for path in sorted(paths):
+        status = os.stat(path)
+        yield File(path, status.st_size, f"{status.st_mtime_ns}-{status.st_ctime_ns}")
+
+
+def move(source: str, target: str) -> None:
+    folder = Path(target).parent
+    folder.mkdir(parents=True, exist_ok=True)
+    os.replace(source, target)
+    _sync(folder)
+
+
+def delete(uri: str) -> None:
+    if os.path.isdir(uri):
+        shutil.rmtree(uri)
+    else:
+        Path(uri).unlink(missing_ok=True)
+
+
+@contextmanager
+def lock(uri: str) -> Iterator[None]:
+    """The kernel drops a flock when its holder dies."""
+    Path(uri).parent.mkdir(parents=True, exist_ok=True)
+    with open(uri, "ab") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise busy(uri) from None
+        yield
+
+
+def _sync(folder: Path) -> None:
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)

@@ -1,0 +1,190 @@
+"""Storage on S3, through boto3 alone: its credential chain, and AWS_ENDPOINT_URL for other servers."""
+
+import io
+import os
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
+from functools import cache
+from typing import Any, BinaryIO
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from darlib.errors import DarError
+from darlib.storage.disk import File, busy
+
+LEASE_SECONDS = 60.0
+BEATS_PER_LEASE = 12
+
+
+class _PreconditionError(DarError):
+    """The object is not the version that the call was made for."""
+
+
+@cache
+def client() -> Any:
+    # Three attempts of five seconds tell of an unreachable server within half a minute.
+    config = Config(connect_timeout=5, retries={"mode": "standard", "total_max_attempts": 3}, max_pool_connections=32)
+    return boto3.session.Session().client("s3", config=config)
+
+
+def _locate(uri: str) -> tuple[str, str]:
+    bucket, _, key = uri.removeprefix("s3://").partition("/")
+    return bucket, key
+
+
+@contextmanager
+def _explained(uri: str) -> Iterator[None]:
+    try:
+        yield
+    except ClientError as error:
+        code, message = (error.response["Error"].get(name) for name in ("Code", "Message"))
+        if code in ("NoSuchKey", "404"):
+            raise FileNotFoundError(2, "No such object", uri) from None
+        if code in ("PreconditionFailed", "ConditionalRequestConflict"):
+            raise _PreconditionError(f"{uri} changed while it was in use. Run the command again") from None
+        raise DarError(f"{uri}: S3 answered {code}: {message}. Check the bucket and the AWS credentials") from None
+    except BotoCoreError as error:
+        raise DarError(f"{uri}: {error}. Check AWS_ENDPOINT_URL and the AWS credentials") from None
+
+
+def _call(method: str, uri: str, **arguments: Any) -> dict[str, Any]:
+    bucket, key = _locate(uri)
+    with _explained(uri):
+        answer = getattr(client(), method)(Bucket=bucket, Key=key, **arguments)
+        return answer | {"Body": answer["Body"].read()} if "Body" in answer else answer
+
+
+class _Ranges(io.RawIOBase):
+    """One version of an object, read by ranged requests."""
+
+    def __init__(self, uri: str) -> None:
+        head = _call("head_object", uri)
+        self.uri, self.size, self.version, self.at = uri, head["ContentLength"], head["ETag"], 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self.at = offset + (0, self.at, self.size)[whence]
+        return self.at
+
+    def readinto(self, buffer: Any) -> int:
+        count = max(min(len(buffer), self.size - self.at), 0)
+        if count:
+            span = f"bytes={self.at}-{self.at + count - 1}"
+            buffer[:count] = _call("get_object", self.uri, Range=span, IfMatch=self.version)["Body"]
+            self.at += count
+        return count
+
+    def readall(self) -> bytes:
+        return self.read(max(self.size - self.at, 0))
+
+
+def absolute(uri: str) -> str:
+    return uri.rstrip("/")
+
+
+def open_file(uri: str) -> BinaryIO:
+    return io.BufferedReader(_Ranges(uri), buffer_size=1 << 20)
+
+
+def read(uri: str) -> bytes:
+    return _call("get_object", uri)["Body"]
+
+
+def write(uri: str, data: bytes | memoryview, durable: bool) -> None:
+    _call("put_object", uri, Body=bytes(data))
+
+
+def _list(uri: str, suffix: str, **options: Any) -> Iterator[File]:
+    bucket, key = _locate(uri)
+    with _explained(uri):
+        pages = client().get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key and key + suffix, **options)
+        for page in pages:
+            for item in page.get("Contents", ()):
+                yield File(f"s3://{bucket}/{item['Key']}", item["Size"], item["ETag"])
+
+
+def _find(uri: str) -> list[File]:
+    """Lists instead of asking HEAD, whose answer has no body to tell a missing key from a missing bucket."""
+    return [file for file in _list(uri, "", PaginationConfig={"MaxItems": 1, "PageSize": 1}) if file.uri == uri]
+
+
+def exists(uri: str) -> bool:
+    return bool(_find(uri))
+
+
+def walk(uri: str) -> Iterator[File]:
+    uri = absolute(uri)
+    return iter(_find(uri) or sorted(file for file in _list(uri, "/") if not file.uri.endswith("/")))
+
+
+def move(source: str, target: str) -> None:
+    bucket, key = _locate(source)
+    _call("copy_object", target, CopySource={"Bucket": bucket, "Key": key})
+    _call("delete_object", source)
+
+
+def delete(uri: str) -> None:
+    keys = [{"Key": _locate(file.uri)[1]} for file in walk(uri)]
+    for start in range(0, len(keys), 1000):
+        with _explained(uri):
+            answer = client().delete_objects(Bucket=_locate(uri)[0], Delete={"Objects": keys[start : start + 1000]})
+        for failure in answer.get("Errors", ()):
+            raise DarError(f"{uri}: S3 would not delete {failure['Key']}: {failure['Message']}")
+
+
+def _claim(uri: str, **condition: str) -> str:
+    return _call("put_object", uri, Body=uuid.uuid4().hex.encode(), **condition)["ETag"]
+
+
+def _acquire(uri: str) -> str:
+    """Watches a held lock: a live writer renews it, and a dead one's lease runs out by the server's clock."""
+    with suppress(_PreconditionError):
+        return _claim(uri, IfNoneMatch="*")
+    with suppress(_PreconditionError, FileNotFoundError):
+        first = held = _call("head_object", uri)
+        while held["ETag"] == first["ETag"]:
+            now = parsedate_to_datetime(held["ResponseMetadata"]["HTTPHeaders"]["date"].split(" GMT")[0] + " GMT")
+            if (now - held["LastModified"]).total_seconds() > LEASE_SECONDS:
+                return _claim(uri, IfMatch=held["ETag"])
+            time.sleep(LEASE_SECONDS / BEATS_PER_LEASE / 4)
+            held = _call("head_object", uri)
+    raise busy(uri)
+
+
+@contextmanager
+def lock(uri: str) -> Iterator[None]:
+    """A lease, taken and renewed by conditional PUTs."""
+    version = _acquire(uri)
+    released = threading.Event()
+
+    def renew() -> None:
+        nonlocal version
+        renewed = time.monotonic()
+        while not released.wait(LEASE_SECONDS / BEATS_PER_LEASE):
+            try:
+                version, renewed = _claim(uri, IfMatch=version), time.monotonic()
+            except (DarError, FileNotFoundError) as error:
+                if time.monotonic() - renewed > LEASE_SECONDS / 2:
+                    # Another writer may soon start. Dying at any moment is safe; writing on is not.
+                    os.write(2, f"dar: lost the lock, so stopping at once: {error}\n".encode())
+                    os._exit(1)
+
+    heartbeat = threading.Thread(target=renew, daemon=True)
+    heartbeat.start()
+    try:
+        yield
+    finally:
+        released.set()
+        heartbeat.join()
+        _call("delete_object", uri)
