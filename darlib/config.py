@@ -25,6 +25,16 @@ class ReadSettings(Settings):
     """Generic input: the markup of rows that do not say."""
     split_bytes: Positive = 24 << 20
     """About how much input one task reads, and one chunk of posts holds."""
+    encoding: str = "utf-8"
+    """Of text files."""
+    date_order: Literal["dmy", "mdy"] | None = None
+    """How to read 03/04/2021; by default as the other dates at the start of the file show."""
+    max_record_bytes: Positive = 64 << 20
+    """Longest line, XML row, message or body."""
+    max_document_bytes: Positive = 512 << 20
+    """Largest JSON file that is not one record a line, and so is parsed whole."""
+    max_expansion: Positive = 500
+    """How many times its size a compressed file or an archive may unpack to, once past 64 MiB."""
 
 
 class ClusterSettings(Settings):

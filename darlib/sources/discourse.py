@@ -1,0 +1,157 @@
+"""Discourse's JSON: topics, as /t/ID.json gives them, and loose posts, as /posts/ID.json and /posts.json do."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from darlib.sources import chunks, jsonfile, times, values
+from darlib.sources.chunks import Batch, Chunk
+from darlib.sources.jsonfile import Record
+from darlib.sources.source import Reading, Source
+
+ORDINARY = (1, "1")
+
+
+class Post(Record):
+    id: Any = None
+    topic_id: Any = None
+    post_number: Any = None
+    post_type: Any = 1
+    reply_to_post_number: Any = None
+    user_id: Any = None
+    username: Any = None
+    created_at: Any = None
+    updated_at: Any = None
+    deleted_at: Any = None
+    cooked: Any = None
+    raw: Any = None
+    accepted_answer: Any = None
+    topic_title: Any = None
+    topic_slug: Any = None
+    category_id: Any = None
+
+
+class Stream(Record):
+    posts: list[Post]
+    stream: list[Any] | None = None
+
+
+class Document(Post):
+    """A post, a topic or a page of posts."""
+
+    post_stream: Stream | None = None
+    latest_posts: list[Post] | None = None
+    title: Any = None
+    slug: Any = None
+    archetype: Any = None
+    posts_count: Any = None
+
+    def loose_posts(self) -> list[Any]:
+        return [] if self.post_stream else [self] if self.latest_posts is None else self.latest_posts
+
+
+def matches(source: Source) -> bool:
+    return jsonfile.has(source, "post_stream") or has_loose_posts(source)
+
+
+def has_loose_posts(source: Source) -> bool:
+    if jsonfile.has(source, "post_stream") or not jsonfile.has(source, "post_number", "topic_id"):
+        return False
+    return jsonfile.has(source, "cooked") or jsonfile.has(source, "raw")
+
+
+class _Reader:
+    """A reply names its parent by number, and a loose post's parent may be in any file of the split."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self.ids: dict[str, Any] = {}
+        self.has_all = False
+
+    def _learn(self, documents: list[Document]) -> None:
+        for document in documents:
+            for post in document.loose_posts():
+                self.ids.setdefault(f"{post.topic_id}/{post.post_number}", post.id)
+
+    def _parent(self, post: Post) -> Any:
+        key = f"{post.topic_id}/{post.reply_to_post_number}"
+        if key not in self.ids and not self.has_all:
+            self.has_all = True
+            for source in filter(has_loose_posts, self.reading.sources()):
+                for piece in jsonfile.read(source, Document, self):
+                    self._learn(piece.records if isinstance(piece, Batch) else [])
+        return self.ids.get(key)
+
+    def __call__(self, documents: list[Document], where: pa.Table) -> Chunk:
+        self._learn(documents)
+        posts: list[Post] = []
+        owners, parents, sizes, private = [], [], [], []
+        for index, document in enumerate(documents):
+            if document.post_stream:
+                some = document.post_stream.posts
+                ids = {str(post.post_number): post.id for post in some}
+                parents += [post.reply_to_post_number and ids.get(str(post.reply_to_post_number)) for post in some]
+                sizes += _describe(document, document.post_stream)
+            else:
+                some = document.loose_posts()
+                parents += [self._parent(post) if post.reply_to_post_number else None for post in some]
+                sizes += [None] * len(some)
+            posts += some
+            owners += [index] * len(some)
+            private += [document.archetype == "private_message"] * len(some)
+        field = partial(values.field, posts)
+        thread, rank, cooked = values.name(field("topic_id")), values.integers(field("post_number")), field("cooked")
+        kind, created, label = field("post_type"), field("created_at"), f"{where['source'][0]}: a time"
+        columns = {
+            "thread_id": thread,
+            "post_id": values.name(field("id")),
+            "parent_id": values.name(values.strings([parent or None for parent in parents])),
+            "author": values.name(field("user_id")),
+            "author_name": values.name(field("username")),
+            "created_at": times.parse(created, label),
+            "updated_at": times.parse(field("updated_at"), label),
+            "title": field("topic_title"),
+            "category": field("category_id"),
+            "url": pc.binary_join_element_wise("/t", field("topic_slug"), thread, "/"),
+            "body": pc.coalesce(cooked, field("raw")),
+            "markup": pc.if_else(cooked.is_valid(), "html", "markdown"),
+            "is_accepted": values.flags(field("accepted_answer")),
+            "deleted": values.name(field("deleted_at")).is_valid(),
+            "rank": rank,
+            "is_opener": pc.equal(rank, 1),
+            "thread_size": pa.array(sizes, pa.int64()),
+        }
+        left_out = {
+            "private_message": pa.array(private, pa.bool_()),
+            "whisper": pc.equal(kind, "4"),
+            "moderator_action": pc.not_equal(kind, "1"),
+        }
+        unusable = {
+            "missing_thread_id": thread.is_null(),
+            "bad_created_at": values.lost(created, columns["created_at"]),
+        }
+        return chunks.build(columns, where.take(pa.array(owners, pa.int64())), unusable, left_out)
+
+
+def _describe(topic: Document, stream: Stream) -> list[int | None]:
+    """Puts what is the topic's on its first ordinary post, and returns each post's thread_size."""
+    sizes: list[int | None] = [None] * len(stream.posts)
+    for post in stream.posts:
+        post.topic_id = post.topic_id or topic.id
+        post.topic_title = post.topic_slug = post.category_id = None
+    ordinary = [index for index, post in enumerate(stream.posts) if post.post_type in ORDINARY and not post.deleted_at]
+    if ordinary:
+        first = stream.posts[ordinary[0]]
+        first.topic_title, first.topic_slug, first.category_id = topic.title, topic.slug, topic.category_id
+        # Both counts include moderator actions, so only what they say is absent is used.
+        listed = len(stream.stream) if stream.stream else topic.posts_count
+        if isinstance(listed, int):
+            sizes[ordinary[0]] = len(ordinary) + max(listed - len(stream.posts), 0)
+    return sizes
+
+
+def read(source: Source) -> Iterator[Chunk | Batch]:
+    return jsonfile.read(source, Document, source.reading.memory.setdefault(__name__, _Reader(source.reading)))

@@ -1,0 +1,96 @@
+"""Reddit comments and submissions, as Pushshift and Arctic Shift publish them."""
+
+from collections.abc import Iterator
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from darlib.sources import chunks, jsonfile, times, values
+from darlib.sources.chunks import Batch, Chunk
+from darlib.sources.jsonfile import Record
+from darlib.sources.source import Source
+
+
+class Thing(Record):
+    id: Any = None
+    link_id: Any = None
+    parent_id: Any = None
+    subreddit: Any = None
+    author: Any = None
+    created_utc: Any = None
+    edited: Any = None
+    body: Any = None
+    title: Any = None
+    selftext: Any = None
+
+
+def matches(source: Source) -> bool:
+    return jsonfile.has(source, "created_utc", "id") and any(
+        jsonfile.has(source, *keys) for keys in (("link_id", "body"), ("selftext", "title"), ("permalink", "title"))
+    )
+
+
+def unescape(texts: pa.Array) -> pa.Array:
+    """Reddit's API escapes these three, so that a quotation starts with &gt;."""
+    for reference, character in (("&gt;", ">"), ("&lt;", "<"), ("&amp;", "&")):
+        texts = pc.replace_substring(texts, reference, character)
+    return texts
+
+
+def _ids(things: list[Thing], name: str) -> pa.Array:
+    """Some months write an id as the number whose base-36 spelling it is."""
+    items = list(map(attrgetter(name), things))
+    if int in set(map(type, items)):
+        items = [np.base_repr(item, 36).lower() if type(item) is int else item for item in items]
+    return values.name(values.strings(items))
+
+
+def _bare(ids: pa.Array) -> pa.Array:
+    return pc.if_else(_has_kind(ids), pc.utf8_slice_codeunits(ids, 3), ids)
+
+
+def _has_kind(ids: pa.Array) -> pa.Array:
+    return pc.or_(pc.starts_with(ids, "t1_"), pc.starts_with(ids, "t3_"))
+
+
+def _convert(things: list[Thing], where: pa.Table) -> Chunk:
+    field = partial(values.field, things)
+    own, link, parent = _bare(_ids(things, "id")), _bare(_ids(things, "link_id")), _ids(things, "parent_id")
+    title, body, created = unescape(field("title")), field("body"), field("created_utc")
+    opener = pc.and_(link.is_null(), title.is_valid())
+    if opener.true_count:
+        selftext = field("selftext")
+        body = pc.if_else(opener, pc.if_else(values.name(selftext).is_valid(), selftext, field("title")), body)
+    parent_kind = pc.if_else(pc.equal(parent, link).fill_null(False), "t3_", "t1_")
+    parent = pc.if_else(_has_kind(parent), parent, values.prefixed(parent_kind, parent))
+    thread, author = pc.if_else(opener, own, link), values.person(field("author"))
+    edited = [None if thing.edited in (True, False) else thing.edited for thing in things]
+    label = f"{where['source'][0]}: a time"
+    columns = {
+        "forum": values.name(field("subreddit")),
+        "thread_id": thread,
+        "post_id": values.prefixed(pc.if_else(opener, "t3_", "t1_"), own),
+        "parent_id": parent,
+        "author": author,
+        "author_name": author,
+        "created_at": times.parse(created, label),
+        "updated_at": times.parse(values.strings(edited), label),
+        "title": title,
+        "url": values.prefixed("https://www.reddit.com/comments/", pc.if_else(opener, own, values.NO_TEXT)),
+        "body": unescape(body),
+        "markup": pa.repeat("markdown", len(things)),
+        "is_opener": opener,
+    }
+    unusable = {
+        "missing_thread_id": pc.and_(thread.is_null(), parent.is_null()),
+        "bad_created_at": values.lost(created, columns["created_at"]),
+    }
+    return chunks.build(columns, where, unusable)
+
+
+def read(source: Source) -> Iterator[Chunk | Batch]:
+    return jsonfile.read(source, Thing, _convert)
