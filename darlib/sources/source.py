@@ -60,7 +60,8 @@ class Source(io.RawIOBase):
         self.span: tuple[int, int] | None = None
         """Only the records that start in this range of `file` are wanted."""
         self._ahead = b""
-        self.head = self._ahead = self.read(HEAD_BYTES)
+        self.head = self.read(HEAD_BYTES)
+        self._ahead = self.head + self._ahead
         self.bom = len(codecs.BOM_UTF8) if self.head.startswith(codecs.BOM_UTF8) else 0
         self.is_short = len(self.head) < HEAD_BYTES
 
