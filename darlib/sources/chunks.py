@@ -43,7 +43,7 @@ def _rejects(where: pa.Table, reason: Any, left_out: Any) -> pa.Table:
     return schema.conform({**schema.columns_of(where), "reason": reason, "left_out": left_out}, schema.REJECTS)
 
 
-_NO_POSTS, _NO_REJECTS = schema.RAW.empty_table(), schema.REJECTS.empty_table()
+_NO_POSTS, _NO_REJECTS = pa.Table.from_batches([], schema.RAW), pa.Table.from_batches([], schema.REJECTS)
 
 
 def rejected(where: pa.Table, reason: str, left_out: bool = False) -> Chunk:

@@ -69,7 +69,7 @@ def _convert(conversations: dict[str, Conversation], utterances: list[Utterance]
     threads = thread.dictionary_encode()
     metas = [(found := conversations.get(key, blank)).meta or found for key in threads.dictionary.to_pylist()]
     title = pc.coalesce(values.field(metas, "title"), values.field(metas, "page_title")).take(threads.indices)
-    title = pc.if_else(parent.is_null(), title, values.NO_TEXT)
+    title = pc.if_else(parent.is_null(), title, None)
     subreddit = values.strings([utterance.meta and utterance.meta.subreddit for utterance in utterances])
     forum = values.name(pc.coalesce(subreddit, values.field(metas, "subreddit").take(threads.indices)))
     body, created = values.field(utterances, "text"), values.field(utterances, "timestamp")

@@ -106,7 +106,7 @@ def _convert(records: list[Item], where: pa.Table) -> Chunk:
         "updated_at": times.parse(pc.coalesce(field("updated_at"), field("gh_updated_at")), label),
         "title": title,
         "category": values.strings(labels),
-        "url": pc.if_else(opener, pc.coalesce(field("html_url"), field("url")), values.NO_TEXT),
+        "url": pc.if_else(opener, pc.coalesce(field("html_url"), field("url")), None),
         "body": pc.if_else(pc.and_(opener, values.name(body).is_null()), title, body),
         "markup": pa.repeat("markdown", len(items)),
         "is_opener": opener,

@@ -80,7 +80,7 @@ def _convert(things: list[Thing], where: pa.Table) -> Chunk:
         "created_at": times.parse(created, label),
         "updated_at": times.parse(values.strings(edited), label),
         "title": title,
-        "url": values.prefixed("https://www.reddit.com/comments/", pc.if_else(opener, own, values.NO_TEXT)),
+        "url": values.prefixed("https://www.reddit.com/comments/", pc.if_else(opener, own, None)),
         "body": unescape(body),
         "markup": pa.repeat("markdown", len(things)),
         "is_opener": opener,

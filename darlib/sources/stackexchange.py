@@ -165,7 +165,7 @@ def read(source: Source) -> Iterator[Chunk]:
             raise not_text(source.name) from None
         columns |= {"deleted": deleted, "created_at": times.parse(created, f"{source.name}: CreationDate")}
         unusable = {
-            "malformed": rows.malformed,
+            "malformed": pa.array(rows.malformed),
             **unusable,
             "bad_created_at": values.lost(created, columns["created_at"]),
         }

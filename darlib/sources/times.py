@@ -65,7 +65,7 @@ def _from_words(value: str, column: str, order: str | None) -> datetime | None:
     with suppress(ValueError, ArithmeticError, KeyError):
         # dateutil reads GMT+1 as POSIX does, as an hour behind; no forum means that.
         value = re.sub(r"(GMT|UTC)(?=[+-])|\(.*\)$", " ", value[:100])
-        time = parser.parse(value, datetime.min, dayfirst=day_first, tzinfos=_zone)
+        time = parser.parse(value, default=datetime.min, dayfirst=day_first, tzinfos=_zone)
         return time.astimezone(UTC) if time.year > 1 else None
     return None
 
@@ -85,6 +85,6 @@ def parse(given: pa.Array, column: str, order: str | None = None, serials: bool 
             words.drop_null()[:1].cast(kind)  # a cast that fails on every row is slow
             return words.cast(kind).cast(TIME)
     numeric = pc.and_not(pc.match_substring_regex(words, values.NUMBER), pc.match_substring_regex(words, _COMPACT))
-    others = pc.if_else(numeric, values.NO_TEXT, words).dictionary_encode()
+    others = pc.if_else(numeric, None, words).dictionary_encode()
     spelled = pa.array([_from_words(value, column, order) for value in others.dictionary.to_pylist()], TIME)
-    return pc.coalesce(_from_epoch(pc.if_else(numeric, words, values.NO_TEXT), serials), spelled.take(others.indices))
+    return pc.coalesce(_from_epoch(pc.if_else(numeric, words, None), serials), spelled.take(others.indices))

@@ -10,11 +10,8 @@ import pyarrow.compute as pc
 
 from darlib.schema import ACTS
 
-NO_TEXT = pa.scalar(None, pa.string())
 NUMBER = r"^[+-]?\d+(\.\d*)?([eE][+-]?\d+)?$"
-_EMPTY = pa.array([""])
-_NOBODY = pa.array(["", "[deleted]"])
-_BLANKS = pa.array(["", "NULL", "\\N", "NA", "N/A", "#N/A", "NaN", "NaT"])
+_BLANKS = ("", "NULL", "\\N", "NA", "N/A", "#N/A", "NaN", "NaT")
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
 
 
@@ -66,23 +63,23 @@ def text(values: pa.Array) -> pa.Array:
     return values.cast(pa.string())
 
 
-def _without(values: pa.Array, nothing: pa.Array) -> pa.Array:
-    absent = pc.is_in(values, nothing)
-    return pc.if_else(absent, NO_TEXT, values) if absent.true_count else values
+def _without(values: pa.Array, *nothing: str) -> pa.Array:
+    absent = one_of(values, *nothing)
+    return pc.if_else(absent, None, values) if absent.true_count else values
 
 
 def name(values: pa.Array) -> pa.Array:
     """An id or a label as typed, but for spaces around it; null if empty."""
-    return _without(pc.utf8_trim_whitespace(text(values)), _EMPTY)
+    return _without(pc.utf8_trim_whitespace(text(values)), "")
 
 
 def optional(values: pa.Array) -> pa.Array:
     """A name, where the ways in which databases and spreadsheets write "no value" are null too."""
-    return _without(pc.utf8_trim_whitespace(text(values)), _BLANKS)
+    return _without(pc.utf8_trim_whitespace(text(values)), *_BLANKS)
 
 
 def person(values: pa.Array) -> pa.Array:
-    return _without(name(values), _NOBODY)
+    return _without(name(values), "", "[deleted]")
 
 
 def prefixed(prefix: str | pa.Array, values: pa.Array) -> pa.Array:
