@@ -71,6 +71,14 @@ def _written(write: Callable[[pa.Table, Any], None], table: pa.Table) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
+def _github_user(login: str) -> dict[str, Any]:
+    """With the links that the REST API repeats in every comment."""
+    links = "avatar html followers following gists starred subscriptions organizations repos events received_events"
+    return {"login": login, "id": 1} | {
+        f"{to}_url": f"https://api.github.com/users/{login}/{to}" for to in links.split()
+    }
+
+
 def _real() -> Iterator[Case]:
     site = {}
     for name, data in _members("stackexchange/beer-2020.tar.gz").items():
@@ -102,7 +110,7 @@ def _rewritten() -> Iterator[Case]:
         said["utterances"].append(utterance | {"utterance_time": when, "tags": "FD NF"})
         address = f"https://github.com/o/r/issues/{number // 6}"
         comment = {"id": number, "html_url": f"{address}#issuecomment-{number}", "issue_url": address, "body": body}
-        comments.append(comment | {"user": {"login": author}, "created_at": when, "updated_at": when})
+        comments.append(comment | {"user": _github_user(author), "created_at": when, "updated_at": when})
         headers = f"From: Ann <{author}@example.org>\nDate: Mon, 6 Jan 2020 11:00:00 +0100\nSubject: Re: help\n"
         headers += f"Message-ID: <{number}@x>\nReferences: <{number // 6}@x>\nContent-Type: text/plain; charset=utf-8\n"
         mails.append(f"From ann Mon Jan  6 10:00:00 2020\n{headers}\n" + body.replace("\nFrom ", "\n>From ") + "\n\n")

@@ -19,7 +19,7 @@ Members = Iterator[tuple[str, Callable[[int], bytes]]]
 
 _UNRELATED = re.compile(
     r"(^|/)(\.(?!\.?/)|__MACOSX/|(readme|licen[cs]e|copying|_success|_metadata|_common_metadata)(\.\w+)?$)"
-    r"|(^|[/-])(badges|posthistory|postlinks|tags|users|votes)\.(xml|7z)$"
+    r"|(^|[/-])(badges|posthistory|postlinks|tags|users|votes)\.(xml|7z)(\.\w+)?$"
     r"|\.(md|html?|css|js|py|sh|ya?ml|toml|png|jpe?g|gif|svg|webp|ico|pdf|woff2?|mp[34])$",
     re.IGNORECASE,
 )

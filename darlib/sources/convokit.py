@@ -60,26 +60,29 @@ def _conversations(source: Source) -> dict[str, Conversation]:
 
 
 def _convert(conversations: dict[str, Conversation], utterances: list[Utterance], where: pa.Table) -> Chunk:
+    field = values.Fields(utterances)
+
     def either(name: str, older: str) -> pa.Array:
-        found = values.field(utterances, name)
-        return pc.coalesce(found, values.field(utterances, older)) if found.null_count else found
+        found = field(name)
+        return pc.coalesce(found, field(older)) if found.null_count else found
 
     thread, parent = values.name(either("conversation_id", "root")), values.name(either("reply_dash_to", "reply_to"))
     author, blank = values.person(either("speaker", "user")), Conversation()
     threads = thread.dictionary_encode()
     metas = [(found := conversations.get(key, blank)).meta or found for key in threads.dictionary.to_pylist()]
-    title = pc.coalesce(values.field(metas, "title"), values.field(metas, "page_title")).take(threads.indices)
+    about = values.Fields(metas)
+    title = pc.coalesce(about("title"), about("page_title")).take(threads.indices)
     title = pc.if_else(parent.is_null(), title, None)
-    subreddit = values.strings([utterance.meta and utterance.meta.subreddit for utterance in utterances])
-    forum = values.name(pc.coalesce(subreddit, values.field(metas, "subreddit").take(threads.indices)))
-    body, created = values.field(utterances, "text"), values.field(utterances, "timestamp")
+    subreddit = values.strings([meta and meta.subreddit for meta in field.raw["meta"]])
+    forum = values.name(pc.coalesce(subreddit, about("subreddit").take(threads.indices)))
+    body, created = field("text"), field("timestamp")
     if forum.null_count < len(forum):
         linked = pc.and_(pc.equal(pc.binary_length(body).fill_null(0), 0), title.is_valid())
         body = pc.if_else(forum.is_valid(), reddit.unescape(pc.if_else(linked, title, body)), body)
     columns = {
         "forum": forum,
         "thread_id": thread,
-        "post_id": values.name(values.field(utterances, "id")),
+        "post_id": values.name(field("id")),
         "parent_id": parent,
         "author": author,
         "author_name": author,

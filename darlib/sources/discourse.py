@@ -1,7 +1,6 @@
 """Discourse's JSON: topics, as /t/ID.json gives them, and loose posts, as /posts/ID.json and /posts.json do."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -53,12 +52,12 @@ class Document(Post):
         return [] if self.post_stream else [self] if self.latest_posts is None else self.latest_posts
 
 
-def matches(source: Source) -> bool:
-    return jsonfile.has(source, "post_stream") or has_loose_posts(source)
+def has_topics(source: Source) -> bool:
+    return jsonfile.has(source, "post_stream")
 
 
 def has_loose_posts(source: Source) -> bool:
-    if jsonfile.has(source, "post_stream") or not jsonfile.has(source, "post_number", "topic_id"):
+    if has_topics(source) or not jsonfile.has(source, "post_number", "topic_id"):
         return False
     return jsonfile.has(source, "cooked") or jsonfile.has(source, "raw")
 
@@ -102,7 +101,7 @@ class _Reader:
             posts += some
             owners += [index] * len(some)
             private += [document.archetype == "private_message"] * len(some)
-        field = partial(values.field, posts)
+        field = values.Fields(posts)
         thread, rank, cooked = values.name(field("topic_id")), values.integers(field("post_number")), field("cooked")
         kind, created, label = field("post_type"), field("created_at"), f"{where['source'][0]}: a time"
         columns = {

@@ -25,28 +25,36 @@ from darlib.sources.source import Source, UnrelatedError, damaged
 Reader = Callable[[Source], Iterator[Chunk | Batch]]
 
 _EMPTY = re.compile(rb"\s*(\[\s*\]\s*)?\Z")
-_JSON = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
+_JSON = re.compile(rb'\s*+([^\n]*\n\s*+)??(\[\s*)?\{\s*["}]')  # the first line may be broken
 _DATA = re.compile(r"\.(jsonl?|ndjson|[ct]sv|mbox|parquet|gz|bz2|xz|zst|7z|zip|tar|tgz)$|(posts|comments)\.xml$", re.I)
 _MAY_BE_EMPTY = re.compile(r"\.(jsonl?|ndjson|[ct]sv|txt|mbox)(\.\w+)?$", re.I)
+
+# A generic file may have a forum's keys as extra columns, so it is tried early. Topics come in such numbers that
+# they go first.
+_JSON_READERS: list[tuple[Callable[[Source], bool], Reader]] = [
+    (discourse.has_topics, discourse.read),
+    (generic_json.matches, generic_json.read),
+    (discourse.has_loose_posts, discourse.read),
+    (reddit.matches, reddit.read),
+    (convokit.matches, convokit.read),
+    (msdialog.matches, msdialog.read),
+    (github.matches, github.read),
+    (convokit.is_companion, lambda _: iter(())),
+]
 
 
 def _reader(source: Source) -> Reader | None:
     if source.head.startswith(PARQUET):
         return generic_parquet.read
     if _JSON.match(source.head, source.bom):
-        if not generic_json.matches(source):
-            for kind in (discourse, msdialog, convokit, reddit, github):
-                if kind.matches(source):
-                    return kind.read
-            if convokit.is_companion(source):
-                return lambda _: iter(())
+        for matches, reader in _JSON_READERS:
+            if matches(source):
+                return reader
         return generic_json.read
     if stackexchange.matches(source):
         return stackexchange.read
     if mbox.matches(source):
         return mbox.read
-    if generic_json.matches(source):  # the first line is broken
-        return generic_json.read
     return generic_csv.read if generic_csv.matches(source) else None
 
 
@@ -61,7 +69,7 @@ def read(source: Source, named: bool) -> Iterator[Chunk | Batch]:
     if _EMPTY.match(source.head, source.bom) and source.is_short:
         if not _MAY_BE_EMPTY.search(source.name) and _DATA.search(source.name):
             raise damaged(source.name, "it is empty")
-        source.reading.empty |= named
+        source.reading.empty = True
         where = chunks.origin(source.name, [] if named else [0])
         return iter([chunks.rejected(where, "empty_file", left_out=True)])
     if reader := _reader(source):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ SAMPLE_ROWS = 5000
 _POST_LIKE = re.compile("(body|text|content|message|comment|utterance)(html)?$")
 
 
+@lru_cache(4096)
 def _key(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
@@ -50,9 +52,10 @@ def lacking(source: str, names: Sequence[str], settings: ReadSettings) -> DarErr
     found = locate(names, settings)
     missing = _missing(found, settings)
     wanted = " or ".join(repr(settings.columns.get(ours, ours)) for ours in missing)
-    post_like = "body" in found or any(_POST_LIKE.search(_key(name)) for name in names)
+    post_like = "body" in found or missing == ["body"] or any(_POST_LIKE.search(_key(name)) for name in names)
     return (DarError if post_like else UnrelatedError)(
-        f"{source}: no column {wanted}. {shown(names)}. Name yours with --column {missing[0]}=NAME"
+        f"{source}: no column {wanted}. {shown(names)}. "
+        f"Name yours with --column {missing[0]}=NAME, or leave the file out"
     )
 
 

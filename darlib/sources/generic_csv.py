@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from functools import reduce
@@ -129,6 +130,9 @@ def read(source: Source) -> Iterator[Chunk]:
     source.reading.found = generic.shown(header.names)
     if "post_id" not in generic.locate(header.names, source.settings):
         raise generic.lacking(source.name, header.names, source.settings)
+    spaced = f"{header.delimiter} ".encode()
+    if spaced in header.lines[-1] and re.search(re.escape(spaced) + rb'+"[^"]', source.head):
+        raise DarError(f"{source.name} has spaces before quotes, which makes the quotes text. Save it without them")
     ragged: list[int] = []
     layout = None
     with closing(_batches(source, header, ragged)) as batches:

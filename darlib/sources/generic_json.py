@@ -3,39 +3,66 @@
 from collections.abc import Iterator
 from functools import cache, partial
 from itertools import chain
-from operator import attrgetter
 from typing import Any
 
 import msgspec
 import pyarrow as pa
 
 from darlib.errors import DarError
+from darlib.schema import ACTS
 from darlib.sources import generic, jsonfile, values
 from darlib.sources.chunks import Batch, Chunk
 from darlib.sources.generic import Layout
-from darlib.sources.source import Source, UnrelatedError
+from darlib.sources.source import HEAD_BYTES, Source, UnrelatedError
 
 
 def matches(source: Source) -> bool:
-    """Goes before the forums' own formats, whose keys a generic file may have as extra columns."""
     return jsonfile.has(source, *(source.settings.columns.values() or ("thread_id", "post_id", "body")))
 
 
-def _convert(layout: Layout, attributes: list[str], records: list[Any], where: pa.Table) -> Chunk:
-    given = {}
-    for name, attribute in zip(generic.COLUMNS, attributes, strict=True):
-        items = list(map(attrgetter(attribute), records))
-        given[name] = values.labels(items) if name == "acts" else values.strings(items)
-    return layout.convert(given, where)
+def _keys(layout: Layout) -> dict[str, str]:
+    """A key that the file's first records lack may still come later, under its own name."""
+    return {name: name for name in generic.COLUMNS} | dict(layout.columns)
 
 
 @cache
-def _plan(layout: Layout) -> tuple[type, jsonfile.Convert]:
-    """A key that the file's first records lack may still come later, under its own name."""
-    keys = [dict(layout.columns).get(name, name) for name in generic.COLUMNS]
-    attributes = {key: f"key{index}" for index, key in enumerate(keys)}
+def _by_record(layout: Layout) -> tuple[type, jsonfile.Convert]:
+    keys = _keys(layout)
+    attributes = {key: name for name, key in keys.items()}
+
+    def convert(records: list[Any], where: pa.Table) -> Chunk:
+        raw = values.Fields(records).raw
+        given = {
+            name: (values.labels if name == "acts" else values.strings)(raw[attributes[key]])
+            for name, key in keys.items()
+        }
+        return layout.convert(given, where)
+
     fields = [(attribute, Any, msgspec.field(default=None, name=key)) for key, attribute in attributes.items()]
-    return msgspec.defstruct("Post", fields, gc=False), partial(_convert, layout, [attributes[key] for key in keys])
+    return msgspec.defstruct("Post", fields, gc=False), convert
+
+
+def _by_column(layout: Layout, first: list[dict[str, Any]], block: bytes, where: pa.Table) -> Chunk | None:
+    """Twice as fast, for as long as every key keeps the type that it has in the first records."""
+    from pyarrow import json
+
+    keys = _keys(layout)
+    usual = dict.fromkeys(keys.values(), pa.string()) | {keys["acts"]: ACTS, keys["deleted"]: pa.bool_()}
+    kinds = {str: pa.string(), int: pa.int64(), bool: pa.bool_()}
+    examples = {key: next((row[key] for row in first if row.get(key) is not None), None) for _, key in layout.columns}
+    types = usual | {key: kinds.get(type(example), usual[key]) for key, example in examples.items()}
+    try:
+        table = json.read_json(
+            pa.BufferReader(block),
+            json.ReadOptions(use_threads=False, block_size=HEAD_BYTES),
+            json.ParseOptions(explicit_schema=pa.schema(types), unexpected_field_behavior="ignore"),
+        )
+        table.validate(full=True)
+    except pa.ArrowInvalid:
+        return None
+    if len(table) != len(where):
+        return None
+    return layout.convert({name: table[key].combine_chunks() for name, key in keys.items()}, where)
 
 
 def read(source: Source) -> Iterator[Chunk | Batch]:
@@ -52,4 +79,4 @@ def read(source: Source) -> Iterator[Chunk | Batch]:
             raise DarError(f"{error}. Posts are one object a line, or one array of them") from None
         raise
     source.reading.found = generic.shown(names if first else [])
-    return jsonfile.read(source, *_plan(layout))
+    return jsonfile.read(source, *_by_record(layout), partial(_by_column, layout, first))

@@ -14,7 +14,9 @@ from darlib.sources.chunks import Batch, Chunk
 from darlib.sources.jsonfile import Record
 from darlib.sources.source import Source
 
-_ADDRESS = re.compile(r"/([^/]+/[^/]+)/(?:issues|pulls?)/(\d+)(?:#(\D+)(\d+))?")
+_ADDRESS = re.compile(
+    r"https?://[^/]+(?:/api/v3)?(?:/repos)?/([^/]+/[^/]+)/(?:issues|pulls?)/(\d+)[^#]*(?:#(\D+)(\d+))?"
+)
 _KINDS = {"issuecomment-": "c", "discussion_r": "r", "pullrequestreview-": "v"}
 
 
@@ -48,7 +50,7 @@ class Item(Record):
     labels: list[Label | str] | None = None
     issue: "Item | None" = None
     pull: "Item | None" = None
-    comments: "int | list[Item] | None" = None
+    comments: "int | float | str | list[Item] | None" = None
     comment_data: "list[Item] | None" = None
     events: "list[Item] | None" = None
 
@@ -65,7 +67,7 @@ def matches(source: Source) -> bool:
 
 def _place(item: Item) -> tuple[str | None, Any, str | None]:
     """The repository, the issue's number and a comment's id. The address has that id in REST and gh alike."""
-    found = _ADDRESS.search(str(item.html_url or item.url)) or _ADDRESS.search(str(item.issue_url))
+    found = _ADDRESS.match(str(item.html_url or item.url)) or _ADDRESS.match(str(item.issue_url))
     if not found:
         return None, item.number, None
     return found[1], found[2], found[3] and _KINDS.get(found[3], found[3]) + found[4]
@@ -76,16 +78,17 @@ def _convert(records: list[Item], where: pa.Table) -> Chunk:
     for index, record in enumerate(records):
         first = record.issue or record.pull or record
         listed = record.comments if isinstance(record.comments, list) else []
-        forum, thread, _ = _place(first)
+        forum, thread, own = _place(first)
         for item in (record if record.event else first, *listed, *(record.comment_data or ()), *(record.events or ())):
             opens = item.number is not None
             items.append(item)
             owners.append(index)
             forums.append(forum)
             threads.append(thread)
-            ids.append(f"i{thread}" if opens else _place(item)[2] or (item.id and f"c{item.id}"))
-            sizes.append(item.comments + 1 if opens and isinstance(item.comments, int) else None)
-    field = partial(values.field, items)
+            named = f"i{thread}" if opens else own if item is first else _place(item)[2]
+            ids.append(named or (item.id and f"c{item.id}"))
+            sizes.append(item.comments if opens and not isinstance(item.comments, list) else None)
+    field = values.Fields(items)
     opener, label = field("number").is_valid(), f"{where['source'][0]}: a time"
     logins = [(user := item.user or item.author) and user.login for item in items]
     author = values.name(values.strings([None if login == "ghost" else login for login in logins]))
@@ -93,6 +96,7 @@ def _convert(records: list[Item], where: pa.Table) -> Chunk:
         ",".join(str(getattr(label, "name", label)) for label in item.labels) if item.labels else None for item in items
     ]
     thread_ids, body, title = values.strings(threads), field("body"), field("title")
+    created = pc.coalesce(field("created_at"), field("gh_created_at"), field("submitted_at"))
     columns = {
         "forum": values.strings(forums),
         "thread_id": thread_ids,
@@ -100,9 +104,7 @@ def _convert(records: list[Item], where: pa.Table) -> Chunk:
         "parent_id": values.prefixed("r", field("in_reply_to_id")),
         "author": author,
         "author_name": author,
-        "created_at": times.parse(
-            pc.coalesce(field("created_at"), field("gh_created_at"), field("submitted_at")), label
-        ),
+        "created_at": times.parse(created, label),
         "updated_at": times.parse(pc.coalesce(field("updated_at"), field("gh_updated_at")), label),
         "title": title,
         "category": values.strings(labels),
@@ -110,12 +112,14 @@ def _convert(records: list[Item], where: pa.Table) -> Chunk:
         "body": pc.if_else(pc.and_(opener, values.name(body).is_null()), title, body),
         "markup": pa.repeat("markdown", len(items)),
         "is_opener": opener,
-        "thread_size": pa.array(sizes, pa.int64()),
+        "thread_size": pc.add(values.integers(values.strings(sizes)), 1),
     }
     events = [item.event not in (None, "commented") and not (item.event == "reviewed" and item.body) for item in items]
-    return chunks.build(
-        columns, where.take(owners), {"missing_thread_id": thread_ids.is_null()}, {"event": pa.array(events)}
-    )
+    unusable = {
+        "missing_thread_id": thread_ids.is_null(),
+        "bad_created_at": values.lost(created, columns["created_at"]),
+    }
+    return chunks.build(columns, where.take(owners), unusable, {"event": pa.array(events)})
 
 
 def read(source: Source) -> Iterator[Chunk | Batch]:

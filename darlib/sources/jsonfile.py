@@ -17,7 +17,11 @@ from darlib.sources.chunks import Batch, Chunk
 from darlib.sources.source import NEWLINE, Source, not_text
 
 Convert = Callable[[list[Any], pa.Table], Chunk]
+Shortcut = Callable[[bytes, pa.Table], Chunk | None]
+"""Reads a block of lines without Python objects, given their origin; None if it cannot."""
 
+SHORTCUT_BYTES = 1 << 18  # below this, joining the records of several files is faster
+_COLON = re.compile(rb"\s*:")
 _SPACE = re.compile(r"\s*")
 _ARRAY = re.compile(rb"\s*\[")
 _INDENTED = re.compile(rb'\s*\{([^\n]*[{\[,])?[ \t\r]*\n\s*["}]')
@@ -31,7 +35,13 @@ class Record(msgspec.Struct, gc=False):
 
 def has(source: Source, *keys: str) -> bool:
     """Whether the file's start has all these keys. Within a string a quote is escaped, so text never matches."""
-    return all(f'"{key}":'.encode() in source.head or f'"{key}" :'.encode() in source.head for key in keys)
+    for key in keys:
+        at = source.head.find(quoted := f'"{key}"'.encode())
+        while at >= 0 and not _COLON.match(source.head, at + len(quoted)):
+            at = source.head.find(quoted, at + 1)
+        if at < 0:
+            return False
+    return True
 
 
 def is_lines(source: Source) -> bool:
@@ -102,10 +112,17 @@ def _one_by_one(
     yield Batch(convert, records, source.name, kept, sum(map(len, texts)))
 
 
-def _lines(source: Source, at: int, block: bytes, kind: Any, convert: Convert) -> Iterator[Chunk | Batch]:
-    ends = np.flatnonzero(np.frombuffer(block, np.uint8)[:-1] == ord("\n")) + 1
-    edges = np.concatenate([[0], ends, [len(block)]])
+def _lines(
+    source: Source, at: int, block: bytes, kind: Any, convert: Convert, shortcut: Shortcut | None = None
+) -> Iterator[Chunk | Batch]:
+    data = np.frombuffer(block, np.uint8)
+    edges = np.concatenate([[0], np.flatnonzero(data[:-1] == ord("\n")) + 1, [len(block)]])
     source.check_lengths(at, edges)
+    if shortcut and len(block) > SHORTCUT_BYTES and (data[edges[:-1]] == ord("{")).all():
+        chunk = shortcut(block, chunks.origin(source.name, edges[:-1] + at))
+        if chunk:
+            yield chunk
+            return
     records = []
     with suppress(*_BROKEN):
         records = _decoder(kind).decode_lines(block)
@@ -122,6 +139,11 @@ def _document(source: Source, kind: Any, convert: Convert) -> Iterator[Chunk | B
         records = parse(source, kind)
         yield Batch(convert, records, source.name, range(len(records)), len(data))
         return
+    if len(data) < 8 * chunks.BLOCK_BYTES:
+        with suppress(*_BROKEN):
+            records = _decoder(list[kind]).decode(data)
+            yield Batch(convert, records, source.name, range(len(records)), len(data))
+            return
     items = [item for array in parse(source, list[msgspec.Raw]) for item in array]
     step = max(len(items) * chunks.BLOCK_BYTES // len(data), 1)
     for start in range(0, len(items), step):
@@ -129,12 +151,12 @@ def _document(source: Source, kind: Any, convert: Convert) -> Iterator[Chunk | B
         yield from _one_by_one(source, some, range(start, start + len(some)), kind, convert)
 
 
-def read(source: Source, kind: Any, convert: Convert) -> Iterator[Chunk | Batch]:
+def read(source: Source, kind: Any, convert: Convert, shortcut: Shortcut | None = None) -> Iterator[Chunk | Batch]:
     """Positions are byte offsets in a file of lines, else the records' numbers from 0."""
     with _depth_checked(source):
         if is_lines(source):
             for at, block in source.blocks(NEWLINE):
-                yield from _lines(source, at, block, kind, convert)
+                yield from _lines(source, at, block, kind, convert, shortcut)
         else:
             yield from _document(source, kind, convert)
 

@@ -21,7 +21,6 @@ _FIRST = re.compile(rb"\s*" + _FROM)
 _BOUNDARY = re.compile(rb"\n(?=" + _FROM + rb")")
 _BRACKETED = re.compile(r"<([^<>\s]+)>")
 _PIPERMAIL = re.compile(r"\s*(\S+)(?: at |@)(\S+)\s*(?:\((.*)\))?")
-_QUOTED_FROM = re.compile(r"\n>(>*From )")
 _COLUMNS = ("forum", "thread_id", "post_id", "parent_id", "author", "author_name", "title", "body", "markup")
 
 
@@ -33,7 +32,7 @@ def _row(mail: Any, message: bytes) -> tuple[str | None, ...]:
     """The values of _COLUMNS."""
     headers = {name.lower(): found[0] for name, found in mail.headers.items()}
     named = headers.get("message-id", "").strip()
-    own = (_BRACKETED.findall(named) or [named or hashlib.sha256(message.strip()).hexdigest()[:32]])[0]
+    own = (_BRACKETED.findall(named) or [named or hashlib.sha256(message.rstrip()).hexdigest()[:32]])[0]
     references = _BRACKETED.findall(headers.get("references", ""))
     parent = (_BRACKETED.findall(headers.get("in-reply-to", "")) or references[-1:] or [None])[0]
     thread = references[0] if references else None if parent else own
@@ -47,7 +46,7 @@ def _row(mail: Any, message: bytes) -> tuple[str | None, ...]:
     forum = headers.get("list-id")
     plain, html = mail.text_plain, mail.text_html
     is_html = html and not any(map(str.strip, plain))
-    body = _QUOTED_FROM.sub(r"\n\1", "\n".join(html if is_html else plain).replace("\r\n", "\n")).rstrip()
+    body = "\n".join(html if is_html else plain).rstrip()
     forum = forum and (_BRACKETED.findall(forum) or [forum])[-1]
     return forum, thread, own, parent, address.lower(), name, mail.subject, body, "html" if is_html else "plain"
 
@@ -62,7 +61,7 @@ def read(source: Source) -> Iterator[Chunk]:
         source.check_lengths(at, edges)
         rows, dates, kept, broken = [], [], [], []
         for start, stop in pairwise(edges.tolist()):
-            message = block[block.index(b"\n", start) + 1 : stop]
+            message = block[block.index(b"\n", start) + 1 : stop].replace(b"\n>From ", b"\nFrom ")
             try:
                 mail = parse_email(message, mode="lazy")
             except ParseError:
@@ -78,5 +77,6 @@ def read(source: Source) -> Iterator[Chunk]:
                 for name, items in zip(_COLUMNS, zip(*rows, strict=True), strict=True)
             }
             columns |= {name: values.name(columns[name]) for name in ("forum", "author", "author_name", "title")}
+            columns["body"] = pc.replace_substring(columns["body"], "\r\n", "\n")
             columns |= {"created_at": pa.array(dates, TIME), "is_opener": pc.is_null(columns["parent_id"])}
             yield chunks.build(columns, chunks.origin(source.name, kept), {})

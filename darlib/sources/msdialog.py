@@ -1,7 +1,7 @@
 """MSDialog's JSON: one object that maps each dialog's id to the dialog."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
@@ -52,22 +52,23 @@ def matches(source: Source) -> bool:
 
 @cache
 def _acts(tags: str) -> list[str] | None:
-    return list(dict.fromkeys(NAMES.get(tag, tag) for tag in tags.split())) or None
+    return list(dict.fromkeys(NAMES.get(tag, tag) for tag in tags.upper().split())) or None
 
 
 def _convert(dialogs: list[tuple[str, Dialog]], where: pa.Table) -> Chunk:
     utterances = [utterance for _, dialog in dialogs for utterance in dialog.utterances]
     owners = pa.array([index for index, (_, dialog) in enumerate(dialogs) for _ in dialog.utterances], pa.int64())
-    field = partial(values.field, utterances)
+    field = values.Fields(utterances)
     thread, position = pa.array([key for key, _ in dialogs]).take(owners), field("utterance_pos")
     rank, author = values.integers(position), values.person(field("user_id"))
+    created = field("utterance_time")
     columns = {
         "thread_id": thread,
         # An utterance's own id is not promised to be unique beyond its dialog.
         "post_id": pc.binary_join_element_wise(thread, pc.coalesce(field("id"), position), "-"),
         "author": author,
         "author_name": author,
-        "created_at": times.parse(field("utterance_time"), f"{where['source'][0]}: utterance_time", "mdy"),
+        "created_at": times.parse(created, f"{where['source'][0]}: utterance_time"),
         "title": values.strings([dialog.title for _, dialog in dialogs]).take(owners),
         "category": values.strings([dialog.category for _, dialog in dialogs]).take(owners),
         "body": field("utterance"),
@@ -77,7 +78,7 @@ def _convert(dialogs: list[tuple[str, Dialog]], where: pa.Table) -> Chunk:
         "rank": rank,
         "is_opener": pc.equal(rank, 1),
     }
-    return chunks.build(columns, where.take(owners), {})
+    return chunks.build(columns, where.take(owners), {"bad_created_at": values.lost(created, columns["created_at"])})
 
 
 def read(source: Source) -> Iterator[Batch]:

@@ -1,8 +1,6 @@
 """Reddit comments and submissions, as Pushshift and Arctic Shift publish them."""
 
-from collections.abc import Iterator
-from functools import partial
-from operator import attrgetter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,16 +39,15 @@ def unescape(texts: pa.Array) -> pa.Array:
     return texts
 
 
-def _ids(things: list[Thing], name: str) -> pa.Array:
+def _ids(items: Sequence[Any]) -> pa.Array:
     """Some months write an id as the number whose base-36 spelling it is."""
-    items = list(map(attrgetter(name), things))
     if int in set(map(type, items)):
         items = [np.base_repr(item, 36).lower() if type(item) is int else item for item in items]
     return values.name(values.strings(items))
 
 
 def _bare(ids: pa.Array) -> pa.Array:
-    return pc.if_else(_has_kind(ids), pc.utf8_slice_codeunits(ids, 3), ids)
+    return pc.if_else(_has_kind(ids), pc.binary_replace_slice(ids, 0, 3, ""), ids)
 
 
 def _has_kind(ids: pa.Array) -> pa.Array:
@@ -58,8 +55,9 @@ def _has_kind(ids: pa.Array) -> pa.Array:
 
 
 def _convert(things: list[Thing], where: pa.Table) -> Chunk:
-    field = partial(values.field, things)
-    own, link, parent = _bare(_ids(things, "id")), _bare(_ids(things, "link_id")), _ids(things, "parent_id")
+    field = values.Fields(things)
+    own, link, parent = (_ids(field.raw[name]) for name in ("id", "link_id", "parent_id"))
+    own, link = _bare(own), _bare(link)
     title, body, created = unescape(field("title")), field("body"), field("created_utc")
     opener = pc.and_(link.is_null(), title.is_valid())
     if opener.true_count:
@@ -68,7 +66,7 @@ def _convert(things: list[Thing], where: pa.Table) -> Chunk:
     parent_kind = pc.if_else(pc.equal(parent, link).fill_null(False), "t3_", "t1_")
     parent = pc.if_else(_has_kind(parent), parent, values.prefixed(parent_kind, parent))
     thread, author = pc.if_else(opener, own, link), values.person(field("author"))
-    edited = [None if thing.edited in (True, False) else thing.edited for thing in things]
+    edited = [None if time is True else time or None for time in field.raw["edited"]]
     label = f"{where['source'][0]}: a time"
     columns = {
         "forum": values.name(field("subreddit")),

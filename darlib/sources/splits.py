@@ -136,7 +136,7 @@ def read(split: Split, settings: ReadSettings) -> Iterator[Chunk]:
         if not posts:
             reasons.update(chunk.rejects["reason"].to_pylist())
         yield chunk
-    if split.whole and not posts and (reasons or not reading.empty):
+    if split.whole and not posts and (reasons.keys() - {"empty_file"} or not reading.empty):
         first = split.parts[0]
         counts = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common()) or "no rows"
         found = f" {reading.found}." if reading.found else ""

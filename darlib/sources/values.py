@@ -1,7 +1,8 @@
 """Columns of whatever type a dump has, as the types of the schema."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from operator import attrgetter
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from darlib.schema import ACTS
 
 NUMBER = r"^[+-]?\d+(\.\d*)?([eE][+-]?\d+)?$"
-_BLANKS = ("", "NULL", "\\N", "NA", "N/A", "#N/A", "NaN", "NaT")
+_BLANKS = ("", "NULL", "\\N", "NA", "N/A", "n/a", "#N/A", "NaN", "NaT")
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
 
 
@@ -23,22 +24,26 @@ def _spell(value: Any) -> str | None:
     return msgspec.json.encode(value).decode()
 
 
-def strings(items: list[Any]) -> pa.Array:
+def strings(items: Sequence[Any]) -> pa.Array:
     """JSON values as text, since a field can be a number in one record and a string in the next."""
     if items and items[0] is None and items.count(None) == len(items):
         return pa.nulls(len(items), pa.string())
-    try:
-        return pa.array(items, pa.string())
-    except pa.ArrowTypeError:
-        pass
-    try:
-        return pa.array(items, pa.int64()).cast(pa.string())
-    except (pa.ArrowException, OverflowError):
-        return pa.array(map(_spell, items), pa.string(), size=len(items))
+    for kind in (pa.string(), pa.int64(), pa.bool_()):
+        with suppress(pa.ArrowException, OverflowError):
+            return pa.array(items, kind, from_pandas=False).cast(pa.string())
+    return pa.array(map(_spell, items), pa.string(), size=len(items))
 
 
-def field(records: Sequence[Any], name: str) -> pa.Array:
-    return strings(list(map(attrgetter(name), records)))
+class Fields:
+    """The columns of some msgspec structs."""
+
+    def __init__(self, records: Sequence[Any]) -> None:
+        columns = zip(*map(msgspec.structs.astuple, records), strict=False)
+        self.raw: dict[str, Sequence[Any]] = defaultdict(tuple)
+        self.raw.update(zip(records[0].__struct_fields__ if records else (), columns, strict=False))
+
+    def __call__(self, name: str) -> pa.Array:
+        return strings(self.raw[name])
 
 
 def plain(values: pa.Array) -> pa.Array:
@@ -52,11 +57,14 @@ def plain(values: pa.Array) -> pa.Array:
     return values.cast(pa.string()) if pa.types.is_string_view(values.type) else values
 
 
+def _is_whole(numbers: pa.Array) -> pa.Array:
+    return pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), 2.0**63))
+
+
 def text(values: pa.Array) -> pa.Array:
     values = plain(values)
     if pa.types.is_floating(values.type):  # pandas holds whole numbers with gaps as floats
-        whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**63))
-        digits = pc.if_else(whole, values, None).cast(pa.int64()).cast(pa.string())
+        digits = pc.if_else(_is_whole(values), values, None).cast(pa.int64()).cast(pa.string())
         return pc.coalesce(digits, values.cast(pa.string()))
     if pa.types.is_nested(values.type):
         return strings(values.to_pylist())
@@ -107,7 +115,12 @@ def flags(values: pa.Array) -> pa.Array:
 def integers(values: pa.Array) -> pa.Array:
     if pa.types.is_signed_integer(values.type):
         return values.cast(pa.int64())
-    return pc.struct_field(pc.extract_regex(text(values), r"^\s*(?P<n>-?\d{1,18})(?:\.0*)?\s*$"), 0).cast(pa.int64())
+    words = name(values)
+    with suppress(pa.ArrowInvalid):
+        words[:9].cast(pa.int64())  # a cast that fails on every row is slow
+        return words.cast(pa.int64())
+    numbers = pc.if_else(pc.match_substring_regex(words, NUMBER), words, None).cast(pa.float64())
+    return pc.if_else(_is_whole(numbers), numbers, None).cast(pa.int64())
 
 
 def acts(values: pa.Array) -> pa.Array:
@@ -119,7 +132,7 @@ def acts(values: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(words, ""), pa.scalar([], ACTS), pc.split_pattern(words, " "))
 
 
-def labels(items: list[Any]) -> pa.Array:
+def labels(items: Sequence[Any]) -> pa.Array:
     """The acts of JSON records: lists where all are, else text."""
     if str in set(map(type, items)):  # Arrow would take a string for a list of letters
         return strings(items)

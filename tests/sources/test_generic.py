@@ -10,6 +10,7 @@ import pytest
 from darlib import schema, sources
 from darlib.config import ReadSettings
 from darlib.errors import DarError
+from darlib.sources import jsonfile
 
 HEADER = "thread_id,post_id,body,author\n"
 CSV = HEADER + '007,01,"He said ""no"";\nthen, left",ann\n007,02,Fine,[deleted]\n'
@@ -87,6 +88,7 @@ def test_a_file_without_posts_shows_its_columns(read, save, text):
 
 def test_an_empty_file_is_a_night_without_posts(read, save):
     assert read(save("a.jsonl", ""), save("b.json", "[]\n"))[:2] == ([], [])
+    assert read(save("d/a.jsonl", "").parent).reasons == [("empty_file", True)]
 
 
 def test_a_deletion_needs_only_its_id(read, save):
@@ -135,9 +137,19 @@ def test_a_quote_left_open_fails(read, save):
         read(save("a.csv", 'thread_id,post_id,body\n1,1,fine\n1,2,"cut\n1,3,lost\n'))
 
 
+def test_spaces_before_quotes_are_not_misread(read, save):
+    with pytest.raises(DarError, match="spaces before quotes"):
+        read(save("a.csv", 'thread_id, post_id, body\n1, 1, "Hi"\n'))
+
+
+def test_a_long_csv_that_fails_early(read, save):
+    with pytest.raises(DarError, match="not UTF-8"):
+        read(save("a.csv", HEADER.encode() + b"1,1,\xff,a\n" * 900_000), max_record_bytes=1 << 20)
+
+
 def test_acts(read, save):
     cells = ["a|b", '"a, b"', "\"['a', 'b']\"", "", "[]"]
-    text = "thread_id,post_id,body,acts,position\n" + "".join(f"t,{n},x,{cell},{n}\n" for n, cell in enumerate(cells))
+    text = "thread_id,post_id,body,acts,position\n" + "".join(f"t,{n},x,{cell},{n}.0\n" for n, cell in enumerate(cells))
     assert read(save("a.csv", text))("acts", "rank") == [(["a", "b"], n) for n in range(3)] + [(None, 3), ([], 4)]
     rows = [row(1, acts=["ab", "c"]), row(2, acts="ab"), row(3)]
     assert read(save("a.jsonl", rows))("acts") == [["ab", "c"], ["ab"], None]
@@ -219,3 +231,13 @@ def test_parquet(read, save, tmp_path):
     assert read(path).content == read(save("a.jsonl", pl.DataFrame(FRAME).write_ndjson())).content
     with pytest.raises(DarError, match=r"b\.parquet is cut short"):
         read(save("b.parquet", path.read_bytes()[:-20]))
+
+
+@pytest.mark.parametrize("odd", [{}, {"post_id": "x"}, {"body": "\udc00"}, {"acts": "a|b"}, {"deleted": 0}])
+def test_reading_by_column_equals_reading_by_record(read, save, monkeypatch, odd):
+    rows = [row(number, created_at=1617451200, acts=["a"], is_accepted=True, other=[{}]) for number in range(3)]
+    path = save("a.jsonl", [*rows, row(9) | odd])
+    by_record = read(path).posts
+    monkeypatch.setattr(jsonfile, "SHORTCUT_BYTES", 0)
+    assert read(path).posts == by_record
+    assert len(by_record) == 4

@@ -33,6 +33,11 @@ def test_a_submission_and_a_comment_may_share_an_id(read, save):
     ]
 
 
+def test_a_broken_first_line(read, save):
+    result = read(save("RC", 'ody": "cut"}\n' + json.dumps(comment("a")) + "\n"))
+    assert (result("post_id"), result.reasons) == (["t1_a"], [("malformed", False)])
+
+
 def test_half_an_emoji_and_padding_with_nul(read, save):
     text = json.dumps(comment("a", body="x\ud83d")) + "\n\0\0" + json.dumps(comment("b")) + "\n"
     assert read(save("RC", text))("body") == ["x?", "Hi"]

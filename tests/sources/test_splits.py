@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from xml.sax.saxutils import quoteattr
@@ -37,6 +38,15 @@ def test_the_result_does_not_depend_on_split_bytes(read, tmp_path_factory, bodie
     assert len(whole.posts) + len(whole.rejects) == 4 * len(bodies) + 1
 
 
+def test_disk_and_s3_give_the_same_rows(read, tmp_path, place):
+    (folder := tmp_path / "dump").mkdir()
+    write_every_format(folder, ["word " * 30] * 6)
+    shutil.move(shutil.make_archive(tmp_path / "e", "zip", folder), folder)
+    for file in folder.iterdir():
+        storage.write(f"{place}/{file.name}", file.read_bytes())
+    assert read(place, split_bytes=700).content == read(folder).content != []
+
+
 def test_a_range_may_start_at_any_byte(read, save):
     path = save("a.jsonl", [ROW] * 3)
     assert read(path, split_bytes=1).posts == read(path).posts
@@ -63,6 +73,7 @@ def test_planning_opens_few_of_many_files(save, monkeypatch):
     ("name", "content", "message"),
     [
         ("b.csv", "id,text\n1,Hi\n", "Columns found: 'id', 'text'"),
+        ("b.csv", "thread_id,post_id,words\n1,1,Hi\n", "no column 'body'"),
         ("b.json", {"posts": [ROW, ROW]}, "one object a line"),
         ("b.jsonl", (json.dumps(ROW) + "\n").encode("utf-16"), "read.encoding"),
         ("Posts.xml", "", "it is empty"),
