@@ -1,1 +1,20 @@
 """Dialogue acts and next acts for whole forum archives."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from darlib.errors import DarError
+
+if TYPE_CHECKING:
+    from darlib.tables.connection import open
+    from darlib.tagger import Tagger
+
+__all__ = ["DarError", "Tagger", "open"]
+_HOMES = {"Tagger": "darlib.tagger", "open": "darlib.tables.connection"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that querying does not wait for torch."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'darlib' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

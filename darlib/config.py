@@ -18,7 +18,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     pass
 
 
-class ReadSettings(Settings):
+class ReadSettings(Settings, frozen=True):
     columns: dict[str, str] = {}
     """Generic input: our column name to the file's."""
     markup: Literal["plain", "html", "markdown"] = "plain"
@@ -37,12 +37,12 @@ class ReadSettings(Settings):
     """How many times its size a compressed file or an archive may unpack to, once past 64 MiB."""
 
 
-class ClusterSettings(Settings):
+class ClusterSettings(Settings, frozen=True):
     spark_master: str | None = None
     ray_address: str | None = None
 
 
-class BrakeSettings(Settings):
+class BrakeSettings(Settings, frozen=True):
     deletions: Share = 0.02
     """Most posts of a forum that absence may delete within 30 days, or other posts overwrite in one run."""
     set_aside: Share = 0.01
@@ -51,7 +51,7 @@ class BrakeSettings(Settings):
     """Most posts of a new forum that may also stand in a stored one."""
 
 
-class JobSettings(Settings):
+class JobSettings(Settings, frozen=True):
     """What tagging and training share."""
 
     engine: Literal["local", "cluster"] = "local"
@@ -67,7 +67,7 @@ class JobSettings(Settings):
     cluster: ClusterSettings = ClusterSettings()
 
 
-class TagSettings(JobSettings):
+class TagSettings(JobSettings, frozen=True):
     model: str | None = None
     """By default the output's own model, or for a new output the packaged one."""
     history: bool | None = None
@@ -82,7 +82,9 @@ class TagSettings(JobSettings):
 S = TypeVar("S", bound=Settings)
 
 
-def load(kind: type[S], file: str | None = None, pairs: Sequence[str] = (), flags: Mapping[str, Any] | None = None) -> S:
+def load(
+    kind: type[S], file: str | None = None, pairs: Sequence[str] = (), flags: Mapping[str, Any] | None = None
+) -> S:
     """Settings from `file`, then `pairs` such as "read.markup=html", then the `flags` that are not None."""
     try:
         tree = yaml.safe_load(storage.read(file)) or {} if file else {}

@@ -52,12 +52,22 @@ RAW = pa.schema(
         column("body", pa.string(), "As the source has it."),
         column("markup", pa.string(), "plain, html or markdown; null is plain."),
         column("is_accepted", pa.bool_(), "The forum's own mark on an answer."),
+        column("accepted_id", pa.string(), "The same mark, where the source keeps it on the question."),
         column("acts", ACTS, "Known labels; null where there are none."),
         column("deleted", pa.bool_(), "True asks for the post's deletion."),
         column("rank", pa.int64(), "The source's own position within the thread, where it has one."),
         column("is_opener", pa.bool_(), "Null where the format does not say."),
         column("thread_size", pa.int64(), "How many posts the source says the thread has; on one of its posts."),
         *_ORIGIN,
+    ]
+)
+
+STORED = pa.schema(
+    [
+        *(f for f in RAW if f.name not in ("updated_at", "body", "markup", "deleted", "source", "source_position")),
+        column("text", pa.string(), "The body without markup."),
+        column("correction", ACTS, "Acts that an analyst gave the post."),
+        column("sequence", pa.int64(), "Order of first arrival: by run, then as in the input."),
     ]
 )
 
@@ -76,7 +86,10 @@ _MODEL_ID = column("model_id", pa.string(), "The model, by a hash of its files."
 def _next_act(acts: Sequence[str], after: str) -> list[pa.Field]:
     return [
         column("next_act", pa.string(), f"The likeliest act after {after}, or no_reply."),
-        *(column(f"p_next_{act}", pa.float32(), f"Probability that a post follows {after} and has the act.") for act in acts),
+        *(
+            column(f"p_next_{act}", pa.float32(), f"Probability that a post follows {after} and has the act.")
+            for act in acts
+        ),
         column(f"p_next_{NO_REPLY}", pa.float32(), f"Probability that nothing follows {after}."),
     ]
 

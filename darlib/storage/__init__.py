@@ -40,9 +40,14 @@ def read(uri: str) -> bytes:
     return _backend(uri).read(uri)
 
 
+def create(uri: str, durable: bool = True) -> AbstractContextManager[BinaryIO]:
+    """A file that appears whole when the block ends, or not at all. A `durable` one survives a power cut."""
+    return _backend(uri).create(uri, durable)
+
+
 def write(uri: str, data: bytes | memoryview, durable: bool = True) -> None:
-    """`durable` waits until the data would survive a power cut."""
-    _backend(uri).write(uri, data, durable)
+    with create(uri, durable) as file:
+        file.write(data)
 
 
 def exists(uri: str) -> bool:

@@ -35,13 +35,14 @@ def read(uri: str) -> bytes:
     return Path(uri).read_bytes()
 
 
-def write(uri: str, data: bytes | memoryview, durable: bool) -> None:
+@contextmanager
+def create(uri: str, durable: bool) -> Iterator[BinaryIO]:
     folder = Path(uri).parent
     folder.mkdir(parents=True, exist_ok=True)
     draft = folder / f".{uuid.uuid4().hex}.tmp"
     try:
         with open(draft, "wb") as file:
-            file.write(data)
+            yield file
             if durable:
                 file.flush()
                 os.fsync(file.fileno())

@@ -15,14 +15,14 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from darlib.errors import DarError
+from darlib.errors import DarError, UnavailableError
 from darlib.storage.disk import File, busy
 
 LEASE_SECONDS = 60.0
 BEATS_PER_LEASE = 12
 
 
-class _PreconditionError(DarError):
+class _PreconditionError(UnavailableError):
     """The object is not the version that the call was made for."""
 
 
@@ -48,9 +48,11 @@ def _explained(uri: str) -> Iterator[None]:
             raise FileNotFoundError(2, "No such object", uri) from None
         if code in ("PreconditionFailed", "ConditionalRequestConflict"):
             raise _PreconditionError(f"{uri} changed while it was in use. Run the command again") from None
-        raise DarError(f"{uri}: S3 answered {code}: {message}. Check the bucket and the AWS credentials") from None
+        raise UnavailableError(
+            f"{uri}: S3 answered {code}: {message}. Check the bucket and the AWS credentials"
+        ) from None
     except BotoCoreError as error:
-        raise DarError(f"{uri}: {error}. Check AWS_ENDPOINT_URL and the AWS credentials") from None
+        raise UnavailableError(f"{uri}: {error}. Check AWS_ENDPOINT_URL and the AWS credentials") from None
 
 
 def _call(method: str, uri: str, **arguments: Any) -> dict[str, Any]:
@@ -101,14 +103,18 @@ def read(uri: str) -> bytes:
     return _call("get_object", uri)["Body"]
 
 
-def write(uri: str, data: bytes | memoryview, durable: bool) -> None:
-    _call("put_object", uri, Body=bytes(data))
+@contextmanager
+def create(uri: str, durable: bool) -> Iterator[BinaryIO]:
+    yield (content := io.BytesIO())
+    _call("put_object", uri, Body=content.getvalue())
 
 
 def _list(uri: str, suffix: str, **options: Any) -> Iterator[File]:
     bucket, key = _locate(uri)
     with _explained(uri):
-        pages = client().get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key and key + suffix, **options)
+        pages = (
+            client().get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key and key + suffix, **options)
+        )
         for page in pages:
             for item in page.get("Contents", ()):
                 yield File(f"s3://{bucket}/{item['Key']}", item["Size"], item["ETag"])
@@ -140,7 +146,7 @@ def delete(uri: str) -> None:
         with _explained(uri):
             answer = client().delete_objects(Bucket=_locate(uri)[0], Delete={"Objects": keys[start : start + 1000]})
         for failure in answer.get("Errors", ()):
-            raise DarError(f"{uri}: S3 would not delete {failure['Key']}: {failure['Message']}")
+            raise UnavailableError(f"{uri}: S3 would not delete {failure['Key']}: {failure['Message']}")
 
 
 def _claim(uri: str, **condition: str) -> str:

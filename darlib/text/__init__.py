@@ -1,0 +1,1 @@
+"""From markup to text, and from text to token ids."""
