@@ -1,0 +1,1 @@
+"""Each author's posts by act, and the choice of those nearest to a thread."""

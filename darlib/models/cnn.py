@@ -1,0 +1,126 @@
+"""Equation 1: Kim's CNN over a post's tokens, max-pooled.
+
+`plain` is the definition. `forward` computes the same from a table of each token's product with each filter tap,
+so that a position costs a few row additions and nothing is padded.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+from darlib.columns import Column, Ragged
+from darlib.models.settings import EncoderSettings
+from darlib.text.tokens import PAD, UNKNOWN, Vocabulary, paper_words
+
+WORD_DROPOUT = 0.08
+
+
+class CNN(nn.Module):
+    def __init__(self, settings: EncoderSettings, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        self.settings, self.vocabulary = settings, vocabulary
+        self.widths = sorted(settings.widths, reverse=True)
+        self.width = len(self.widths) * settings.filters
+        self.embeddings = nn.Parameter(torch.zeros(len(vocabulary), settings.embedding))
+        self.convolutions: Any = nn.ModuleList(nn.Conv1d(settings.embedding, settings.filters, w) for w in self.widths)
+        # Tap k is columns taps[k]:taps[k + 1] of the table. The widest filters come first, so it adds to a prefix.
+        self.taps = np.cumsum([0, *(settings.filters * sum(w > k for w in self.widths) for k in range(self.widths[0]))])
+        self._frozen: tuple[np.ndarray, Tensor] | None = None
+
+    def files(self) -> dict[str, bytes]:
+        return {"vocabulary.txt": "\n".join(self.vocabulary.words.to_pylist()).encode()}
+
+    def tokenise(self, texts: Column) -> Ragged:
+        if self.settings.tokeniser == "nltk":
+            return self.vocabulary.look_up(paper_words(texts, self.settings.max_tokens))
+        return self.vocabulary.tokenise(texts, self.settings.max_tokens).ids
+
+    def plain(self, tokens: Ragged) -> Tensor:
+        """[posts, width], on a padded batch. A filter may reach past a post's end, where it sees zeros."""
+        real = torch.from_numpy(np.arange(tokens.lengths.max(initial=1)) < tokens.lengths[:, None])
+        ids = torch.full(real.shape, PAD).masked_scatter(real, torch.tensor(tokens.values).long())
+        real = real.to(self.embeddings.device)[:, None]
+        words = nn.functional.embedding(ids.to(real.device), self.embeddings).transpose(1, 2) * real
+        maps = [convolve(pad(words, (0, w - 1))) for w, convolve in zip(self.widths, self.convolutions, strict=True)]
+        return torch.cat([(scores.relu() * real).amax(2) for scores in maps], 1)
+
+    def forward(self, tokens: Ragged) -> Tensor:
+        if self.training:
+            dropped = torch.rand(len(tokens.values)).numpy() < WORD_DROPOUT
+            tokens = Ragged(np.where(dropped, UNKNOWN, tokens.values), tokens.offsets)
+        if self.embeddings.is_cuda:
+            return self.plain(tokens)
+        pooled = self._pool_frozen(tokens) if self._frozen else self.peaks(tokens)[0]
+        bias = torch.cat([convolution.bias for convolution in self.convolutions])
+        return (pooled + bias).relu_() * torch.from_numpy(tokens.lengths > 0)[:, None]
+
+    def _table(self, words: Tensor) -> Tensor:
+        taps = [c.weight[:, :, k] for k in range(self.widths[0]) for c in self.convolutions if c.weight.shape[2] > k]
+        return words @ torch.cat(taps).T
+
+    def peaks(self, tokens: Ragged) -> tuple[Tensor, np.ndarray]:
+        """Each filter's highest sum in each post, with gradients, and the index in `tokens.values` where it starts."""
+        words, ids = np.unique(np.append(tokens.values, UNKNOWN), return_inverse=True)
+        table = self._table(nn.functional.embedding(torch.from_numpy(words), self.embeddings)).float()
+        starts = _peak_starts(table.detach().numpy(), self.taps, ids, tokens.offsets)
+        pooled = torch.zeros(starts.shape)
+        for tap, columns in enumerate(table.split(np.diff(self.taps).tolist(), 1)):
+            at = starts[:, : columns.shape[1]] + tap
+            inside = torch.from_numpy(at < tokens.offsets[1:, None])
+            products = columns.gather(0, torch.from_numpy(ids.take(at, mode="clip"))) * inside
+            pooled = pooled + pad(products, (0, self.width - columns.shape[1]))
+        return pooled, starts
+
+    @torch.no_grad()
+    def freeze(self) -> None:
+        """Fixes the whole vocabulary's table as int8, with one scale a filter. Training must be over."""
+        table = self._table(self.embeddings)
+        filters = torch.from_numpy(np.concatenate([np.arange(size) for size in np.diff(self.taps)]))
+        largest = torch.maximum(table.amax(0), -table.amin(0))
+        scale = torch.full([self.width], 1e-12).scatter_reduce(0, filters, largest, "amax") / 127
+        self._frozen = table.div_(scale[filters]).round_().to(torch.int8).numpy(), scale
+
+    def _pool_frozen(self, tokens: Ragged) -> Tensor:
+        assert self._frozen
+        table, scale = self._frozen
+        return torch.from_numpy(_peak_sums(table, self.taps, *tokens)) * scale
+
+
+@numba.njit(inline="always")
+def _sum_taps(sums: np.ndarray, table: np.ndarray, taps: np.ndarray, ids: np.ndarray, at: int, end: int) -> None:
+    row = table[ids[at]]
+    for f in range(len(sums)):
+        sums[f] = row[f]
+    for tap in range(1, min(len(taps) - 1, end - at)):
+        row = table[ids[at + tap], taps[tap] : taps[tap + 1]]
+        for f in range(len(row)):
+            sums[f] += row[f]
+
+
+@numba.njit(cache=True)
+def _peak_sums(table: np.ndarray, taps: np.ndarray, ids: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    peaks, sums = np.full((len(offsets) - 1, taps[1]), -32768, np.int16), np.empty(taps[1], np.int16)
+    for post in range(len(peaks)):
+        peak = peaks[post]
+        for at in range(offsets[post], offsets[post + 1]):
+            _sum_taps(sums, table, taps, ids, at, offsets[post + 1])
+            for f in range(len(sums)):
+                peak[f] = max(peak[f], sums[f])
+    return peaks
+
+
+@numba.njit(cache=True)
+def _peak_starts(table: np.ndarray, taps: np.ndarray, ids: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    starts, sums = np.zeros((len(offsets) - 1, taps[1]), np.int32), np.empty(taps[1], np.float32)
+    for post in range(len(starts)):
+        start, peak = starts[post], np.full(len(sums), -np.inf, np.float32)
+        for at in range(offsets[post], offsets[post + 1]):
+            _sum_taps(sums, table, taps, ids, at, offsets[post + 1])
+            for f in range(len(sums)):
+                start[f] = np.int32(at) if sums[f] > peak[f] else start[f]
+                peak[f] = max(peak[f], sums[f])
+    return starts

@@ -1,0 +1,33 @@
+"""The next-act model (Tanaka et al., 2019). Its utterance encoder is HUH's; nothing here sees a later post.
+
+Shapes: B windows, N posts, S acts, U the vector's width, H the onward state's.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from darlib.models.settings import ModelSettings
+
+
+class NextAct(nn.Module):
+    def __init__(self, settings: ModelSettings, width: int, acts: int) -> None:
+        super().__init__()
+        self.causal_head = nn.Linear(width + settings.hidden, acts)
+        self.context_encoder = nn.GRU(width + 1, settings.next_context, batch_first=True)
+        self.act_encoder = nn.GRU(acts, settings.next_acts, batch_first=True)
+        self.classify = nn.Sequential(
+            nn.Dropout(settings.dropout),
+            nn.Linear(settings.next_context + settings.next_acts, settings.next_hidden),
+            nn.ReLU(),
+            nn.Linear(settings.next_hidden, acts + 1),
+        )
+
+    def causal_scores(self, u_BNU: Tensor, onward_BNH: Tensor) -> Tensor:
+        """Each post's own acts from the thread so far. HUH's have seen the later posts."""
+        return self.causal_head(torch.cat([u_BNU, onward_BNH], 2))
+
+    def forward(self, u_BNU: Tensor, speaker_BN: Tensor, acts_BNS: Tensor) -> Tensor:
+        """[B, N, S + 1]: scores of the next post's acts given that there is one, and last the score of no reply."""
+        changed_BN = nn.functional.pad(speaker_BN[:, 1:] != speaker_BN[:, :-1], (1, 0))
+        context = self.context_encoder(torch.cat([u_BNU, changed_BN[..., None].to(u_BNU.dtype)], 2))[0]
+        return self.classify(torch.cat([context, self.act_encoder(acts_BNS)[0]], 2))

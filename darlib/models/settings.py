@@ -1,0 +1,115 @@
+"""The shape of a model, and what is known about a trained one. Nothing here imports torch."""
+
+import hashlib
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from darlib import storage
+from darlib.config import Natural, Positive, Settings, Share
+from darlib.errors import DarError
+
+MODEL_FORMAT = 1
+DEFAULT_MODEL = str(Path(__file__).parent.parent / "default_model")
+
+
+class EncoderSettings(Settings, frozen=True):
+    transformer: str | None = None
+    """A Hugging Face encoder, by name or folder, in place of the CNN."""
+    tokeniser: Literal["fast", "nltk"] = "fast"
+    """nltk is HUH's preprocessing, which strips punctuation."""
+    max_tokens: Positive = 256
+    embedding: Positive = 128
+    """Width of the CNN's embeddings; with GloVe as their start, GloVe's."""
+    widths: tuple[Positive, ...] = (1, 2, 3)
+    filters: Positive = 128
+    """For each width."""
+
+
+class HistorySettings(Settings, frozen=True):
+    enabled: bool = True
+    """False is the paper's "w/o user's history"."""
+    top_k: Positive = 4
+    pool: Positive = 50
+    """How many of an author's newest posts of each act are candidates."""
+    confidence: Share = 0.6
+    """The first-pass probability from which a post counts as history for an act."""
+    selection: bool = True
+    """False picks history at random. With the next two it is the paper's "w/o denoise"."""
+    similarity_reweighting: bool = True
+    edge_reweighting: bool = True
+
+
+class ModelSettings(Settings, frozen=True):
+    encoder: EncoderSettings = EncoderSettings()
+    roles: bool = True
+    """Adds who wrote a post, its place and its length to its vector."""
+    projection: Natural = 128
+    """Width of a layer after the encoder; 0, as in the paper, has none."""
+    hidden: Positive = 64
+    """Of each direction of the BiLSTM."""
+    graph: Natural = 32
+    """Width of the graph layer; 0 is the paper's "w/o graph"."""
+    history: HistorySettings = HistorySettings()
+    next_context: Positive = 48
+    next_acts: Positive = 16
+    next_hidden: Positive = 64
+    window: Positive = 33
+    margin: Natural = 3
+    """Posts of context on each side of those that a window tags."""
+    single_label: bool = False
+    dropout: Share = 0.3
+
+    def __post_init__(self) -> None:
+        if self.window < 2 * self.margin + 2:
+            raise ValueError("window must be at least 2 * margin + 2")
+
+    @property
+    def uses_history(self) -> bool:
+        return bool(self.graph) and self.history.enabled
+
+
+class ModelInfo(msgspec.Struct, kw_only=True):
+    """The content of model.json."""
+
+    format: int = MODEL_FORMAT
+    settings: ModelSettings
+    acts: list[str]
+    thresholds: list[float]
+    definitions: dict[str, str] = {}
+    transitions: dict[str, list[float]] = {}
+    """The Markov baseline: from a post's acts, joined by spaces, to the probabilities of the next acts and no reply."""
+    metrics: dict[str, Any] = {}
+    """On the dev data, as `dar evaluate --json` prints them."""
+
+
+def locate(uri: str | None) -> str:
+    """No URI, or "default", is the packaged model."""
+    return storage.absolute(uri) if uri and uri != "default" else DEFAULT_MODEL
+
+
+def read_info(uri: str) -> ModelInfo:
+    try:
+        content = msgspec.json.decode(storage.read(f"{uri}/model.json"))
+        if content["format"] != MODEL_FORMAT:
+            raise DarError(f"{uri}: model format {content['format']} is unknown to this darlib. Upgrade darlib")
+        return msgspec.convert(content, ModelInfo)
+    except (FileNotFoundError, NotADirectoryError):
+        raise DarError(f"{uri} is not a model: it has no model.json. Give a folder that `dar train` wrote") from None
+    except (msgspec.DecodeError, KeyError, TypeError) as error:
+        raise DarError(f"{uri}/model.json is not a darlib model's: {error}") from error
+
+
+def read_files(uri: str) -> dict[str, bytes]:
+    """The files that decide a model's predictions; model.json comes last."""
+    encoder = (
+        ["transformer.json", "tokenizer.json"] if read_info(uri).settings.encoder.transformer else ["vocabulary.txt"]
+    )
+    return {
+        name: storage.read(f"{uri}/{name}") for name in [*encoder, "glove.txt", "weights.safetensors", "model.json"]
+    }
+
+
+def identify(files: dict[str, bytes]) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(files[name]).digest() for name in sorted(files))).hexdigest()[:12]

@@ -1,0 +1,73 @@
+"""HUH + BERT: a Hugging Face encoder, mean-pooled, in place of the CNN."""
+
+import json
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from darlib.columns import Column, Ragged, offsets_of
+from darlib.errors import DarError
+from darlib.models.settings import EncoderSettings
+
+try:
+    import tokenizers
+    import transformers
+except ImportError as error:
+    raise DarError("a transformer encoder needs the transformer extra: pip install '.[transformer]'") from error
+
+_CPU_TOKENS, _GPU_TOKENS = 768, 32768
+
+
+class Transformer(nn.Module):
+    def __init__(self, settings: EncoderSettings, body: Any, tokeniser: Any) -> None:
+        super().__init__()
+        self.settings, self.body, self.tokeniser = settings, body, tokeniser
+        self.width = body.config.hidden_size
+        body.get_input_embeddings().requires_grad_(False)
+        tokeniser.no_padding()
+        tokeniser.no_truncation()
+
+    @classmethod
+    def pretrained(cls, settings: EncoderSettings) -> "Transformer":
+        assert settings.transformer
+        # Dropout inside the encoder takes a third of a CPU's time, and the layers after it have their own.
+        config = transformers.AutoConfig.from_pretrained(settings.transformer)
+        config.update({name: 0.0 for name, value in config.to_dict().items() if "dropout" in name and value})
+        body = transformers.AutoModel.from_pretrained(settings.transformer, config=config)
+        return cls(settings, body, transformers.AutoTokenizer.from_pretrained(settings.transformer).backend_tokenizer)
+
+    @classmethod
+    def from_files(cls, settings: EncoderSettings, files: dict[str, bytes]) -> "Transformer":
+        config = transformers.AutoConfig.for_model(**json.loads(files["transformer.json"]))
+        tokeniser = tokenizers.Tokenizer.from_buffer(files["tokenizer.json"])
+        return cls(settings, transformers.AutoModel.from_config(config), tokeniser)
+
+    def files(self) -> dict[str, bytes]:
+        config, tokeniser = self.body.config.to_json_string(), self.tokeniser.to_str()
+        return {"transformer.json": config.encode(), "tokenizer.json": tokeniser.encode()}
+
+    def tokenise(self, texts: Column) -> Ragged:
+        limit, tail = self.settings.max_tokens, self.settings.max_tokens // 3
+        rows = [encoding.ids for encoding in self.tokeniser.encode_batch_fast(texts.to_pylist())]
+        rows = [ids if len(ids) <= limit else ids[: limit - tail] + ids[len(ids) - tail :] for ids in rows]
+        values = np.array([token for ids in rows for token in ids], np.int32)
+        return Ragged(values, offsets_of(np.array([len(ids) for ids in rows])))
+
+    def forward(self, tokens: Ragged) -> Tensor:
+        """[posts, width], in batches of posts of about one length."""
+        device, lengths = self.body.device, tokens.lengths
+        order = np.argsort(lengths, kind="stable")
+        batch = np.cumsum(lengths[order]) // (_CPU_TOKENS if device.type == "cpu" else _GPU_TOKENS)
+        pooled = []
+        for rows in np.split(order, np.flatnonzero(np.diff(batch)) + 1):
+            real = torch.from_numpy(np.arange(lengths[rows].max()) < lengths[rows, None])
+            ids = torch.full(real.shape, self.body.config.pad_token_id or 0)
+            ids, real = (
+                ids.masked_scatter(real, torch.tensor(tokens.take(rows).values).long()).to(device),
+                real.to(device),
+            )
+            states = self.body(input_ids=ids, attention_mask=real.long()).last_hidden_state
+            pooled.append((states * real[..., None]).sum(1) / real.sum(1, keepdim=True))
+        return torch.cat(pooled)[torch.from_numpy(np.argsort(order))]

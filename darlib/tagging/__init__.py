@@ -1,0 +1,1 @@
+"""The two passes over threads, and the rows that they give."""

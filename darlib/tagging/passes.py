@@ -1,0 +1,125 @@
+"""HUH's two passes over a shard of whole threads."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+
+from darlib import acts
+from darlib.columns import filled, pack, unpack
+from darlib.history import select
+from darlib.history.select import Selection
+from darlib.models.huh import History
+from darlib.models.inputs import Windows, roles
+from darlib.models.model import Model
+from darlib.models.network import Network
+from darlib.models.settings import ModelInfo
+from darlib.threads import Threads
+
+
+class FirstPass(NamedTuple):
+    """A row for each post of each window, in the order of Windows.batches; long threads have more rows than posts."""
+
+    post: np.ndarray
+    """The post's row where this window tags it, else -1."""
+    states: np.ndarray
+    scores: np.ndarray
+    next_probabilities: np.ndarray
+
+    def by_post(self, values: np.ndarray) -> np.ndarray:
+        return values[np.argsort(self.post)[np.count_nonzero(self.post < 0) :]]
+
+    def to_table(self) -> pa.Table:
+        return pa.table([self.post, *map(pack, self[1:])], self._fields)
+
+    @classmethod
+    def from_table(cls, table: pa.Table) -> "FirstPass":
+        matrices = (unpack(column, np.float32, len(column[0].as_py()) // 4).copy() for column in table.columns[1:])
+        return cls(filled(table["post"], 0), *matrices)
+
+
+class Bank(NamedTuple):
+    """History states as int8. Row 0 is zeros, and row i + 1 belongs to post_keys[i]."""
+
+    post_keys: pa.Array
+    states: np.ndarray
+
+    @classmethod
+    def from_table(cls, table: pa.Table, info: ModelInfo) -> "Bank":
+        states = unpack(table["state"], np.int8, 2 * info.settings.hidden)
+        return cls(table["post_key"].combine_chunks(), np.pad(states, ((1, 0), (0, 0))))
+
+    def rows(self, selection: Selection) -> np.ndarray:
+        """[T, S, K]"""
+        keys = selection.post_key_TSK
+        return (
+            filled(pc.index_in(pa.array(keys.ravel(), mask=keys.ravel() == 0), self.post_keys), -1).reshape(keys.shape)
+            + 1
+        )
+
+    def history(self, rows_BSK: np.ndarray, network: Network) -> History:
+        states = network.tensor(self.states.take(rows_BSK, 0))
+        return History(states.float().mul_(1 / select.STATE_SCALE), network.tensor(rows_BSK > 0))
+
+
+@torch.inference_mode()
+def first_pass(model: Model, threads: Threads) -> FirstPass:
+    network = model.network
+    tokens = network.encoder.tokenise(threads.model_text)
+    role = roles(threads, tokens.lengths)
+    pieces = []
+    for batch in Windows(threads, model.info.settings).batches():
+        scores = network(tokens, role, threads.speaker, batch)
+        outputs = scores.h_BND, scores.first_BNS, network.next_probabilities(scores.next_BNT)
+        pieces.append(
+            [np.where(batch.owned_BN, batch.rows_BN, -1).ravel(), *(x.flatten(0, 1).cpu().numpy() for x in outputs)]
+        )
+    return FirstPass(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def history_entries(model: Model, threads: Threads, first: FirstPass, vectors: np.ndarray) -> pa.Table:
+    """Under their known acts where they have them, else under the first pass's confident ones."""
+    probabilities = model.network.huh.probabilities(torch.from_numpy(first.by_post(first.scores))).numpy()
+    known = filled(threads.known_acts.is_valid(), False)[:, None]
+    confident = probabilities >= model.info.settings.history.confidence
+    labels = np.where(known, acts.to_matrix(threads.known_acts, model.info.acts), confident)
+    return select.entries(threads, vectors, first.by_post(first.states), labels)
+
+
+class Predictions(NamedTuple):
+    """A row a post."""
+
+    probabilities: np.ndarray
+    next_probabilities: np.ndarray
+    history_posts: np.ndarray
+
+
+@torch.inference_mode()
+def second_pass(
+    model: Model, threads: Threads, first: FirstPass, selection: Selection | None, bank: Bank | None
+) -> Predictions:
+    network, start = model.network, 0
+    rows_TSK = bank.rows(selection) if bank and selection else np.empty(0)
+    probabilities = np.empty_like(first.scores)
+    for batch in Windows(threads, model.info.settings).batches():
+        span = slice(start, start := start + batch.rows_BN.size)
+        h_BND, p_BNS = (network.tensor(x[span]).view(*batch.rows_BN.shape, -1) for x in (first.states, first.scores))
+        history = bank.history(rows_TSK[batch.thread_B], network) if bank else None
+        speaker_BN, real_BN = network.tensor(threads.speaker[batch.rows_BN]), network.tensor(batch.real_BN)
+        scores = network.huh.second_pass(h_BND, p_BNS, speaker_BN, real_BN, history)
+        probabilities[span] = network.huh.probabilities(scores).flatten(0, 1).cpu().numpy()
+    used = selection.distinct_posts() if selection else np.zeros(len(threads), np.int32)
+    return Predictions(first.by_post(probabilities), first.by_post(first.next_probabilities), used[threads.thread])
+
+
+def predict(model: Model, threads: Threads, history: bool = True) -> Predictions:
+    """Every stage on one shard, which is its own history."""
+    first, selection, bank = first_pass(model, threads), None, None
+    if history and model.info.settings.uses_history:
+        vectors = model.glove.pool(threads.model_text).vectors
+        pool = history_entries(model, threads, first, vectors)
+        nominees, states = select.nominate(pool, select.queries(threads, vectors), model.info)
+        selection, bank = select.merge(threads, nominees, model.info), Bank.from_table(states, model.info)
+    return second_pass(model, threads, first, selection, bank)
