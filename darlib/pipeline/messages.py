@@ -1,0 +1,42 @@
+"""The light rows by which the ingest stages work out what changed, and the two indexes that they keep."""
+
+import pyarrow as pa
+
+from darlib.schema import ACTS, TIME
+
+POST_WEIGHT = 200
+"""What a post weighs in a part besides its body's bytes."""
+
+_INT, _TEXT, _FLAG = pa.int64(), pa.string(), pa.bool_()
+PATH = pa.list_(_TEXT)
+_POST = {"post_key": _INT, "forum": _TEXT, "post_id": _TEXT, "thread_id": _TEXT}
+_VERSION = {"author_key": _INT, "created_at": TIME, "updated_at": TIME, "content": _INT, "sequence": _INT}
+
+# To a post's bucket.
+KEYS = pa.schema(
+    _POST
+    | _VERSION
+    | {"parent_id": _TEXT, "deleted": _FLAG, "erased": _FLAG, "may_open": _FLAG, "thread_size": _INT, "weight": _INT}
+)
+ASKS = pa.schema({"post_key": _INT, "sequence": _INT, "forum": _TEXT, "parent_id": _TEXT, "path": PATH})
+ANSWERS = pa.schema({"sequence": _INT, "thread_id": _TEXT})
+CORRECTIONS = pa.schema({"forum": _TEXT, "post_id": _TEXT, "correction": ACTS})
+GONE = pa.schema({"forum": _TEXT, "post_id": _TEXT})
+
+# To a thread's bucket. `row` is the input row's own sequence number; an arrival without one is unchanged.
+_ROUTE = {"row": _INT, "thread_id": _TEXT, "sequence": _INT, "correction": ACTS}
+ARRIVALS = pa.schema(
+    _ROUTE
+    | {"thread_key": _INT, "forum": _TEXT, "created_at": TIME, "may_open": _FLAG, "thread_size": _INT, "weight": _INT}
+)
+MOVED, DELETED, ABSENT, ERASED, CORRECTED = range(1, 6)
+EDITS = pa.schema(_POST | {"thread_key": _INT, "kind": _INT, "correction": ACTS})
+
+# To an input chunk.
+ROUTES = pa.schema(_ROUTE | {"part": _INT})
+REFUSED = pa.schema({"row": _INT, "reason": _TEXT})
+
+# Stored. `gone` is null, DELETED or ABSENT; `past` has the hashes of earlier contents; `changed_at` is the forum's
+# newest time when the post last changed.
+POST_INDEX = pa.schema(_POST | _VERSION | {"gone": _INT, "past": pa.binary(), "changed_at": TIME, "correction": ACTS})
+THREAD_INDEX = pa.schema({"thread_key": _INT, "part": _INT})
