@@ -1,0 +1,49 @@
+"""`dar train` and `dar evaluate`."""
+
+import argparse
+import json
+from typing import Any
+
+from darlib.cli import options
+
+
+def add_commands(commands: Any) -> None:
+    parser = commands.add_parser("train", help="train a model on labelled threads")
+    parser.add_argument("--data", required=True, metavar="PATH", help="a file, or a folder with train and dev files")
+    parser.add_argument("--out", required=True, metavar="URI")
+    parser.add_argument("pairs", nargs="*", metavar="KEY=VALUE", help="override one setting")
+    options.add_reading(parser)
+    options.add_settings(parser)
+    parser.set_defaults(run=_train)
+
+    parser = commands.add_parser("evaluate", help="score a model on labelled threads")
+    parser.add_argument("--data", required=True, metavar="PATH", help="a file, or a folder with a test file")
+    parser.add_argument("--model", metavar="URI", help="by default the packaged one")
+    parser.add_argument("--pool", action="append", default=[], metavar="PATH", help="more posts, as history only")
+    parser.add_argument("--no-history", dest="history", action="store_false", help="ignore authors' other posts")
+    parser.add_argument("--json", action="store_true")
+    options.add_reading(parser)
+    parser.set_defaults(run=_evaluate, config=None, set=[])
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    from darlib import engines
+    from darlib.training.settings import TrainSettings
+
+    arguments.set += arguments.pairs
+    settings = options.settings(TrainSettings, arguments, "engine", "forum")
+    from darlib.training import job, report
+
+    with engines.start(settings) as engine:
+        info = job.train(arguments.data, arguments.out, settings, engine)
+    print(f"Wrote the model to {arguments.out}. On the dev data:\n{report.as_text(info.metrics)}")
+
+
+def _evaluate(arguments: argparse.Namespace) -> None:
+    from darlib.config import JobSettings
+    from darlib.training import report
+    from darlib.training.evaluate import evaluate
+
+    settings = options.settings(JobSettings, arguments, "forum")
+    scores = evaluate(arguments.data, arguments.model, arguments.pool, arguments.history, settings)
+    print(json.dumps(scores, indent=2) if arguments.json else report.as_text(scores))

@@ -1,0 +1,107 @@
+"""`dar train` from end to end: the tagging stages prepare the posts and their history, and one loop trains."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Protocol
+
+import msgspec
+import numpy as np
+
+from darlib import layout, storage
+from darlib.config import JobSettings, TagSettings
+from darlib.errors import DarError
+from darlib.models.model import Model
+from darlib.models.settings import ModelInfo, identify, read_files
+from darlib.pipeline import brake, publish, session, stages
+from darlib.pipeline.job import Job
+from darlib.pipeline.runner import Engine, Runner, Stage
+from darlib.tagging.passes import predict
+from darlib.threads import Threads
+from darlib.training import card, data, metrics, prepare
+from darlib.training.corpus import Corpus
+from darlib.training.loop import fit
+from darlib.training.pretrained import new_model
+from darlib.training.settings import TrainSettings
+
+log = logging.getLogger(__name__)
+SURVEY = Stage("survey", prepare.survey, "ingest")
+PREPARE = Stage("prepare", prepare.prepare, "ingest")
+
+
+class TrainingEngine(Engine, Protocol):
+    def train(self, fit: Callable[[str], None], settings: TrainSettings) -> None:
+        """Calls the picklable `fit` with a torch device on each worker, and again if one dies."""
+
+
+def train(path: str, out: str, settings: TrainSettings, engine: TrainingEngine) -> ModelInfo:
+    """Works under `out`/_state, where the same command resumes after a kill, and removes that at the end."""
+    out, files = storage.absolute(out), data.find(storage.absolute(path))
+    shared = TagSettings(**{name: getattr(settings, name) for name in JobSettings.__struct_fields__})
+    shared = msgspec.structs.replace(shared, forum=settings.forum or data.fallback_forum(files.train, settings.read))
+    if layout.find_catalog(out):
+        raise DarError(f"{out} is an output of `dar tag`. Give the model a folder of its own")
+    with session.writing(out):
+        decisive = msgspec.structs.replace(settings, workers=None, engine="local", cluster=TagSettings().cluster)
+        plan = session.plan(
+            out, files.train + files.unlabelled, shared, decisive, [list(storage.walk(uri)) for uri in files.dev]
+        )
+        job = Job(out, plan.run_id, shared, layout.Catalog(), "", "", history=False)
+        runner = Runner(engine, job.staging)
+        job, given = stages.ingest(runner, job, plan.splits)
+        forums = stages.place_rows(runner, job, given)
+        brake.check(job, runner.tally)
+        parts = stages.assemble_parts(runner, job, forums)
+
+        surveyed = runner.step(SURVEY, parts, job)
+        acts, facts = prepare.acts_found(surveyed, path), prepare.facts_found(surveyed)
+        dev = data.load(files.dev, shared) if files.dev else None
+        held_out = None if dev is None else dev.thread_key[dev.firsts]
+        prepared = runner.step(
+            PREPARE, parts, job, settings, acts, facts, held_out, runner.tally.total("retagged_posts")
+        )
+        dev = prepare.keep_dev(job, parts, dev, prepared)
+        posts = {int(part): count for part, count in prepared.counted("train_posts").items()}
+        log.info(
+            "training on %d posts with %d acts, and validating on %d", sum(posts.values()), len(acts), len(dev.posts)
+        )
+
+        if not storage.exists(f"{job.staging.uri}/start/model.json"):
+            start = new_model(settings, acts)
+            start.info.transitions = metrics.markov(
+                {state: np.sum(rows, 0) for state, rows in prepared.noted("transitions").items()}
+            )
+            start.save(f"{job.staging.uri}/start")
+        corpus, both = Corpus(settings, out, job.staging, posts, facts), bool(settings.epochs and settings.model.graph)
+        if not storage.exists(f"{job.staging.uri}/first/model.json"):
+            engine.train(partial(fit, corpus, False), settings)
+        if both:
+            if settings.model.uses_history:
+                first = f"{job.staging.uri}/first"
+                stages.select_history(
+                    runner, replace(job, model=first, model_id=identify(read_files(first)), history=True), list(posts)
+                )
+            engine.train(partial(fit, corpus, True), settings)
+
+        model = _calibrated(f"{job.staging.uri}/{'both' if both else 'first'}", dev, settings)
+        model.save(out)
+        storage.write(f"{out}/README.md", card.write(model.info, settings, sum(posts.values())).encode())
+        publish.discard(out)
+    storage.delete(f"{out}/_state")
+    return model.info
+
+
+def _calibrated(uri: str, dev: Threads, settings: TrainSettings) -> Model:
+    """With thresholds chosen on the dev posts, and its scores there."""
+    model = Model.load(uri).tuned()
+    truth = metrics.labelled(dev, model.info.acts, settings.quiet_days)
+    predicted = predict(model, dev.without_labels())
+    if settings.model.single_label:
+        model.info.thresholds = [1.0] * len(model.info.acts)  # leaves the likeliest act alone
+    else:
+        model.info.thresholds = metrics.tune_thresholds(
+            truth.acts[truth.acts_known], predicted.probabilities[truth.acts_known]
+        )
+    model.info.metrics = metrics.score(model.info, dev, truth, predicted)
+    return model

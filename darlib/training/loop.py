@@ -1,0 +1,166 @@
+"""The one training loop. It runs alone, or on each worker of a torch.distributed group."""
+
+import logging
+import tempfile
+import time
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from darlib.history.select import STATE_SCALE
+from darlib.models.inputs import REPLY_ROLES
+from darlib.models.model import Model
+from darlib.tagging.passes import Bank, first_pass, predict
+from darlib.threads import Threads
+from darlib.training import checkpoint, curves, metrics, workers
+from darlib.training.corpus import Buffer, Corpus
+from darlib.training.loss import loss
+
+log = logging.getLogger(__name__)
+_WARM_UP = 0.05
+_CLIP = 5.0
+
+
+def fit(corpus: Corpus, both: bool, device: str) -> None:
+    """Trains the first pass from staging's "start" model into "first", or `both` passes from "first" into "both".
+
+    Resumes from its checkpoint. Every worker draws the same batches and takes its share of each.
+    """
+    _Trainer(corpus, both, device).run()
+
+
+class _Trainer:
+    def __init__(self, corpus: Corpus, both: bool, device: str) -> None:
+        self.corpus, self.settings, self.both, self.device = corpus, corpus.settings, both, torch.device(device)
+        self.phase = "both" if both else "first"
+        self.epochs = self.settings.epochs if both else self.settings.first_epochs
+        self.model = Model.load(f"{corpus.staging.uri}/{'first' if both else 'start'}")
+        self.network = self.model.network.to(device)
+        self.uses_history = both and self.model.info.settings.uses_history
+        self.load = lru_cache(1)(lambda parts: corpus.load(parts, self.model, self.uses_history))
+        self.parameters = {name: p for name, p in self.network.named_parameters() if p.requires_grad}
+        self.optimiser = self._optimiser()
+        self.checkpoint = f"{corpus.staging.uri}/checkpoint-{self.phase}.safetensors"
+        self.progress = checkpoint.restore(self.checkpoint, self.network, self.optimiser)
+        self.saved_at = time.monotonic()
+
+    def _optimiser(self) -> torch.optim.Optimizer:
+        groups: dict[tuple[float, float], list[torch.Tensor]] = {}
+        for name, parameter in self.parameters.items():
+            parameter.grad = torch.zeros_like(parameter)  # so that all workers add up the same tensors
+            rate = (
+                self.settings.transformer_learning_rate
+                if name.startswith("encoder.body")
+                else self.settings.learning_rate
+            )
+            decays = parameter.ndim > 1 and "embeddings" not in name
+            groups.setdefault((rate, self.settings.weight_decay * decays), []).append(parameter)
+        return torch.optim.AdamW(
+            [{"params": members, "peak": rate, "weight_decay": decay} for (rate, decay), members in groups.items()],
+            fused=True,
+        )
+
+    def run(self) -> None:
+        progress = self.progress
+        if progress.epoch or progress.step:
+            log.info("%s: resuming at epoch %d, step %d", self.phase, progress.epoch + 1, progress.step)
+        while progress.epoch < self.epochs:
+            began = time.monotonic()
+            figures = {"loss": self._epoch()}
+            if not workers.rank():
+                figures |= self._validate() | {"seconds": time.monotonic() - began}
+                shown = ", ".join(f"{name} {value:.4g}" for name, value in figures.items())
+                log.info("%s: epoch %d of %d: %s", self.phase, progress.epoch + 1, self.epochs, shown)
+                for name, value in figures.items():
+                    progress.curves.setdefault(name, []).append(value)
+                curves.write(f"{self.corpus.out}/tensorboard/{self.phase}", progress.curves)
+            progress.epoch, progress.step = progress.epoch + 1, 0
+            self._save()
+        if not workers.rank():
+            self.model.save(f"{self.corpus.staging.uri}/{self.phase}")
+
+    def _save(self) -> None:
+        if not workers.rank():
+            checkpoint.save(self.checkpoint, self.network, self.optimiser, self.progress)
+        self.saved_at = time.monotonic()
+
+    def _batches(self, bank: Bank | None) -> Iterator[tuple[Buffer, np.ndarray, np.ndarray | None]]:
+        """An epoch's windows, each batch with its rows of the bank. The seed and the epoch decide them all."""
+        random = np.random.default_rng([self.settings.seed, self.both, self.progress.epoch])
+        for parts in self.corpus.buffers(random):
+            data = self.load(parts)
+            flat = random.random(len(data.threads)) < self.settings.reply_dropout
+            data = data._replace(roles=data.roles.copy())
+            data.roles[flat[data.threads.thread], REPLY_ROLES] = 0
+            rows_TSK = bank.rows(data.selection) if bank and data.selection else None
+            order = random.permutation(len(data.windows))
+            for chosen in np.array_split(order, -(-len(order) // self.settings.batch_windows)):
+                kept = random.random((len(chosen), 1, 1)) >= self.settings.history_dropout
+                yield data, chosen, None if rows_TSK is None else rows_TSK[data.windows.thread[chosen]] * kept
+
+    def _epoch(self) -> float:
+        """The mean loss a post, over this worker's posts."""
+        progress, mine = self.progress, slice(workers.rank(), None, workers.count())
+        bank = self._refresh_bank() if self.uses_history else None
+        self.network.train()
+        seen, total, counted, all_posts = 0, 0.0, 0, sum(self.corpus.posts.values())
+        for step, (data, chosen, rows_BSK) in enumerate(self._batches(bank)):
+            posts = int(data.windows.batch(chosen).owned_BN.sum())
+            seen += posts
+            if step < progress.step:
+                continue
+            seeds = [self.settings.seed, self.both, progress.epoch, step, workers.rank()]
+            torch.manual_seed(int(np.random.SeedSequence(seeds).generate_state(1)[0]))
+            self.optimiser.zero_grad(set_to_none=False)
+            if len(chosen[mine]):
+                batch = data.windows.batch(chosen[mine])
+                history = bank.history(rows_BSK[mine], self.network) if bank and rows_BSK is not None else None
+                with torch.autocast(self.device.type, torch.bfloat16, enabled=self.device.type == "cuda"):
+                    summed = loss(self.network, data, batch, self.both, history, self.settings.next_weight)
+                (summed / posts).backward()
+                total, counted = total + summed.item(), counted + int(batch.owned_BN.sum())
+            self._step((progress.epoch + (seen - posts / 2) / all_posts) / self.epochs)
+            progress.step = step + 1
+            if time.monotonic() - self.saved_at > self.settings.checkpoint_seconds:
+                self._save()
+                if not workers.rank():
+                    log.info(
+                        "%s: checkpoint at epoch %d, %d%%", self.phase, progress.epoch + 1, 100 * seen // all_posts
+                    )
+        return total / max(counted, 1)
+
+    def _step(self, done: float) -> None:
+        """The rate rises, then falls to zero as `done` goes to 1."""
+        workers.add_up([p.grad for p in self.parameters.values() if p.grad is not None])
+        torch.nn.utils.clip_grad_norm_(self.parameters.values(), _CLIP, foreach=True)
+        for group in self.optimiser.param_groups:
+            group["lr"] = group["peak"] * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+        self.optimiser.step()
+
+    def _refresh_bank(self) -> Bank:
+        """Every post's state under today's weights, in a mapped file. Each part's are computed once and shared."""
+        self.network.eval()
+        width, parts = 2 * self.model.info.settings.hidden, sorted(self.corpus.posts)
+        with tempfile.TemporaryFile() as file:
+            states = np.memmap(file, np.int8, "w+", shape=(1 + sum(self.corpus.posts.values()), width))
+        starts = 1 + np.cumsum([0, *(self.corpus.posts[part] for part in parts)])
+        for i in range(workers.rank(), len(parts), workers.count()):
+            first = first_pass(self.model, self.corpus.threads(parts[i]))
+            states[starts[i] : starts[i + 1]] = np.round(first.by_post(first.states) * STATE_SCALE)
+        for i in range(len(parts)):
+            span = slice(starts[i], starts[i + 1])
+            states[span] = workers.share(self.network.tensor(states[span]), i % workers.count()).cpu().numpy()
+        return Bank(pa.array(np.concatenate([self.corpus.threads(part).post_key for part in parts])), states)
+
+    def _validate(self) -> dict[str, float]:
+        self.network.eval()
+        dev, info = Threads(self.corpus.staging.kept("dev", "all")), self.model.info
+        truth = metrics.labelled(dev, info.acts, self.settings.quiet_days)
+        scores = metrics.score(info, dev, truth, predict(self.model, dev.without_labels(), self.both))
+        figures = {f"dev_{name}": scores[name] for name in ("hamming", "micro_f1", "macro_f1")}
+        return figures | {
+            f"dev_next_{name}": value for name, value in scores.get("next_act", {}).get("model", {}).items()
+        }

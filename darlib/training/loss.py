@@ -1,0 +1,36 @@
+"""The loss of a batch of windows, summed over posts so that workers' gradients simply add."""
+
+import numpy as np
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+
+from darlib.models.huh import History
+from darlib.models.inputs import Batch
+from darlib.models.network import Network
+from darlib.training.corpus import Buffer
+
+
+def loss(
+    network: Network, data: Buffer, batch: Batch, both: bool, history: History | None, next_weight: float
+) -> Tensor:
+    """`both` adds the second pass. Posts without a target add nothing, and a target may be soft."""
+    truth, speaker = data.targets, data.threads.speaker
+    scores = network(data.tokens, data.roles, speaker, batch)
+
+    def term(logits: Tensor, target: np.ndarray, known: np.ndarray) -> Tensor:
+        counted = batch.owned_BN & known[batch.rows_BN]
+        exclusive = network.settings.single_label and logits.ndim == 3
+        measure = cross_entropy if exclusive else binary_cross_entropy_with_logits
+        wanted = network.tensor(target[batch.rows_BN[counted]]).float()
+        return measure(logits[network.tensor(counted)].float(), wanted, reduction="sum")
+
+    total = term(scores.first_BNS, truth.acts, truth.acts_known)
+    if both:
+        speaker_BN, real_BN = network.tensor(speaker[batch.rows_BN]), network.tensor(batch.real_BN)
+        final_BNS = network.huh.second_pass(scores.h_BND, scores.first_BNS, speaker_BN, real_BN, history)
+        total = (total + term(final_BNS, truth.acts, truth.acts_known)) / 2
+    return total + next_weight * (
+        term(scores.causal_BNS, truth.acts, truth.acts_known)
+        + term(scores.next_BNT[..., :-1], truth.next_acts, truth.next_known)
+        + term(scores.next_BNT[..., -1], truth.no_reply, truth.reply_known)
+    )

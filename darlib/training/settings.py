@@ -1,0 +1,51 @@
+"""The settings of `dar train`."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from darlib.config import JobSettings, Natural, Positive, Share
+from darlib.models.settings import ModelSettings
+
+Weight = Annotated[float, msgspec.Meta(ge=0)]
+
+
+class TrainSettings(JobSettings, frozen=True):
+    model: ModelSettings = ModelSettings()
+    about: str = ""
+    """Markdown for the model's card: its data, their terms, its limits."""
+    glove: str | None = None
+    """Stanford's .txt, .txt.gz or .zip; by default the packaged model's vectors."""
+    glove_words: Positive = 50_000
+    embeddings: str | None = None
+    """A BERT-like Hugging Face model whose word pieces start the CNN's embeddings; by default GloVe does."""
+    soft_labels: str | None = None
+    """An output of `dar tag` over the same posts, whose probabilities are distilled."""
+    soft_share: Share = 0.5
+    """Their weight in the target of a post that also has a label."""
+    history_labels: Literal["first_pass", "known"] = "first_pass"
+    """known is the paper's; first_pass is what an unlabelled forum has."""
+    history_dropout: Share = 0.2
+    """Share of windows trained without history, so that --no-history works."""
+    reply_dropout: Share = 0.15
+    """Share of threads trained without parent ids, which many exports lack."""
+    quiet_days: Weight = 14.0
+    """A thread that ends this near its forum's newest post is no example of no reply."""
+    first_epochs: Positive = 4
+    epochs: Natural = 3
+    """Of both passes, after the first_epochs of the first alone."""
+    batch_windows: Positive = 32
+    """Over all workers together."""
+    buffer_posts: Positive = 400_000
+    """How many posts a worker holds and shuffles at a time."""
+    learning_rate: Weight = 2e-3
+    transformer_learning_rate: Weight = 1e-4
+    weight_decay: Weight = 0.05
+    next_weight: Weight = 0.3
+    """Of the next-act and causal losses."""
+    seed: Natural = 0
+    checkpoint_seconds: Weight = 300.0
+    gpu: bool | None = None
+    """By default GPUs are used where there are some."""
+    max_failures: Natural = 3
+    """How often Ray Train restarts the workers."""
