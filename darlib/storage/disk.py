@@ -5,7 +5,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -57,8 +57,15 @@ def exists(uri: str) -> bool:
     return os.path.isfile(uri)
 
 
+def _unless_missing(error: OSError) -> None:
+    """A folder that cannot be listed must not pass for an empty one."""
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise error
+
+
 def walk(uri: str) -> Iterator[File]:
-    paths = [uri] if exists(uri) else [os.path.join(top, name) for top, _, names in os.walk(uri) for name in names]
+    folders = os.walk(uri, onerror=_unless_missing, followlinks=True)
+    paths = [uri] if exists(uri) else [os.path.join(top, name) for top, _, names in folders for name in names]
     for path in sorted(paths):
         status = os.stat(path)
         yield File(path, status.st_size, f"{status.st_mtime_ns}-{status.st_ctime_ns}")
@@ -80,14 +87,24 @@ def delete(uri: str) -> None:
 
 @contextmanager
 def lock(uri: str) -> Iterator[None]:
-    """The kernel drops a flock when its holder dies."""
-    Path(uri).parent.mkdir(parents=True, exist_ok=True)
-    with open(uri, "ab") as file:
+    """The kernel drops a flock when its holder dies. The file goes afterwards, as do empty folders made for it."""
+    path = Path(uri)
+    made = [folder for folder in path.parents if not folder.exists()]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "ab") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            if not os.path.samestat(os.fstat(file.fileno()), path.stat()):  # its last holder has just removed it
+                raise busy(uri)
+        except (BlockingIOError, FileNotFoundError):
             raise busy(uri) from None
-        yield
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
+            with suppress(OSError):
+                for folder in made:
+                    folder.rmdir()
 
 
 def _sync(folder: Path) -> None:

@@ -1,6 +1,7 @@
 """Storage on S3, through boto3 alone: its credential chain, and AWS_ENDPOINT_URL for other servers."""
 
 import io
+import itertools
 import os
 import threading
 import time
@@ -27,9 +28,15 @@ class _PreconditionError(UnavailableError):
 
 
 @cache
-def client() -> Any:
-    # Three attempts of five seconds tell of an unreachable server within half a minute.
-    config = Config(connect_timeout=5, retries={"mode": "standard", "total_max_attempts": 3}, max_pool_connections=32)
+def client(patient: bool = True) -> Any:
+    """A patient one tells of an unreachable server within half a minute, which is too long for renewing a lease."""
+    beat = LEASE_SECONDS / BEATS_PER_LEASE
+    config = Config(
+        connect_timeout=5 if patient else beat,
+        read_timeout=60 if patient else beat,
+        retries={"mode": "standard", "total_max_attempts": 3 if patient else 1},
+        max_pool_connections=32,
+    )
     return boto3.session.Session().client("s3", config=config)
 
 
@@ -55,10 +62,10 @@ def _explained(uri: str) -> Iterator[None]:
         raise UnavailableError(f"{uri}: {error}. Check AWS_ENDPOINT_URL and the AWS credentials") from None
 
 
-def _call(method: str, uri: str, **arguments: Any) -> dict[str, Any]:
+def _call(method: str, uri: str, patient: bool = True, **arguments: Any) -> dict[str, Any]:
     bucket, key = _locate(uri)
     with _explained(uri):
-        answer = getattr(client(), method)(Bucket=bucket, Key=key, **arguments)
+        answer = getattr(client() if patient else client(False), method)(Bucket=bucket, Key=key, **arguments)
         return answer | {"Body": answer["Body"].read()} if "Body" in answer else answer
 
 
@@ -149,48 +156,70 @@ def delete(uri: str) -> None:
             raise UnavailableError(f"{uri}: S3 would not delete {failure['Key']}: {failure['Message']}")
 
 
-def _claim(uri: str, **condition: str) -> str:
-    return _call("put_object", uri, Body=uuid.uuid4().hex.encode(), **condition)["ETag"]
+class _Lease:
+    """The lock's object holds its owner's token and a count, so that each renewal gives it a new ETag."""
+
+    def __init__(self, uri: str) -> None:
+        self.uri, self.token, self.count = uri, uuid.uuid4().hex.encode(), itertools.count()
+        self.released = threading.Event()
+
+    def _put(self, patient: bool = True, **condition: Any) -> None:
+        _call("put_object", self.uri, patient, Body=b"%s %d" % (self.token, next(self.count)), **condition)
+
+    def acquire(self) -> None:
+        """Watches a held lock: a live writer renews it, and a dead one's lease runs out by the server's clock."""
+        with suppress(_PreconditionError):
+            return self._put(IfNoneMatch="*")
+        with suppress(_PreconditionError, FileNotFoundError):
+            first = held = _call("head_object", self.uri)
+            while held["ETag"] == first["ETag"]:
+                now = parsedate_to_datetime(held["ResponseMetadata"]["HTTPHeaders"]["date"].split(" GMT")[0] + " GMT")
+                if (now - held["LastModified"]).total_seconds() > LEASE_SECONDS:
+                    return self._put(IfMatch=held["ETag"])
+                time.sleep(LEASE_SECONDS / BEATS_PER_LEASE / 4)
+                held = _call("head_object", self.uri)
+        raise busy(self.uri)
+
+    def _own_version(self) -> str | None:
+        """Asked anew each time, since a renewal may have arrived although its answer did not."""
+        with suppress(FileNotFoundError):
+            held = _call("get_object", self.uri, patient=False)
+            if held["Body"].startswith(self.token):
+                return held["ETag"]
+        return None
+
+    def keep(self) -> None:
+        renewed = time.monotonic()
+        while not self.released.wait(LEASE_SECONDS / BEATS_PER_LEASE):
+            try:
+                if not (version := self._own_version()):
+                    return _die(f"{self.uri} was removed or taken over")
+                self._put(patient=False, IfMatch=version)
+                renewed = time.monotonic()
+            except (DarError, FileNotFoundError) as error:
+                if time.monotonic() - renewed > LEASE_SECONDS / 2:
+                    return _die(str(error))
+        with suppress(DarError):  # a lease that cannot be removed runs out
+            if self._own_version():
+                _call("delete_object", self.uri)
+        return None
 
 
-def _acquire(uri: str) -> str:
-    """Watches a held lock: a live writer renews it, and a dead one's lease runs out by the server's clock."""
-    with suppress(_PreconditionError):
-        return _claim(uri, IfNoneMatch="*")
-    with suppress(_PreconditionError, FileNotFoundError):
-        first = held = _call("head_object", uri)
-        while held["ETag"] == first["ETag"]:
-            now = parsedate_to_datetime(held["ResponseMetadata"]["HTTPHeaders"]["date"].split(" GMT")[0] + " GMT")
-            if (now - held["LastModified"]).total_seconds() > LEASE_SECONDS:
-                return _claim(uri, IfMatch=held["ETag"])
-            time.sleep(LEASE_SECONDS / BEATS_PER_LEASE / 4)
-            held = _call("head_object", uri)
-    raise busy(uri)
+def _die(why: str) -> None:
+    """Another writer may soon start. Dying at any moment is safe; writing on is not."""
+    os.write(2, f"dar: lost the lock, so stopping at once: {why}\n".encode())
+    os._exit(1)
 
 
 @contextmanager
 def lock(uri: str) -> Iterator[None]:
     """A lease, taken and renewed by conditional PUTs."""
-    version = _acquire(uri)
-    released = threading.Event()
-
-    def renew() -> None:
-        nonlocal version
-        renewed = time.monotonic()
-        while not released.wait(LEASE_SECONDS / BEATS_PER_LEASE):
-            try:
-                version, renewed = _claim(uri, IfMatch=version), time.monotonic()
-            except (DarError, FileNotFoundError) as error:
-                if time.monotonic() - renewed > LEASE_SECONDS / 2:
-                    # Another writer may soon start. Dying at any moment is safe; writing on is not.
-                    os.write(2, f"dar: lost the lock, so stopping at once: {error}\n".encode())
-                    os._exit(1)
-
-    heartbeat = threading.Thread(target=renew, daemon=True)
+    lease = _Lease(uri)
+    lease.acquire()
+    heartbeat = threading.Thread(target=lease.keep, daemon=True)
     heartbeat.start()
     try:
         yield
     finally:
-        released.set()
+        lease.released.set()
         heartbeat.join()
-        _call("delete_object", uri)
