@@ -6,14 +6,14 @@ import os
 import sys
 from collections.abc import Sequence
 
-from darlib.cli import tag, train
+from darlib.cli import label, query, status, tag, train
 from darlib.errors import DarError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="dar", description="Tag forum archives with dialogue acts and next acts.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (tag, train):
+    for module in (tag, status, query, label, train):
         module.add_commands(commands)
     arguments = parser.parse_args(argv)
     logging.basicConfig(format="%(message)s")

@@ -1,0 +1,16 @@
+-- The asker said that an answer failed, and nobody else has posted since.
+-- Needs: status
+WITH rejected AS (
+    FROM threads WHERE status = 'answer_rejected' AND is_complete AND recent(last_post_at)
+), turns AS (
+    SELECT forum, thread_id,
+           max(position) FILTER (is_asker AND list_contains(acts, 'negative_feedback')) AS failure,
+           max(created_at) FILTER (is_asker AND list_contains(acts, 'negative_feedback')) AS failed_at,
+           max(position) FILTER (NOT is_asker) AS last_reply
+    FROM posts SEMI JOIN rejected USING (forum, thread_id)
+    GROUP BY ALL
+)
+SELECT forum, thread_id, failed_at, n_posts, title, url
+FROM rejected JOIN turns USING (forum, thread_id)
+WHERE failure > coalesce(last_reply, 0)
+ORDER BY failed_at DESC, forum, thread_id

@@ -1,0 +1,55 @@
+"""Strangers' text on a terminal: nothing in it moves the cursor, and columns stay aligned."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
+
+# Control characters other than tab and newline, and the marks that reorder a line.
+_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_GAP = "  "
+_NARROWEST = 16
+
+
+def harmless(text: str) -> str:
+    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return text if text.isprintable() else " ".join(harmless(text).split())
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))
+
+
+def cut(text: str, width: int) -> str:
+    if _width(text) <= width:
+        return text
+    text = text[: width - 1]
+    while _width(text) >= width:
+        text = text[:-1]
+    return text + "…"
+
+
+def table(
+    names: Sequence[str], rows: Sequence[Sequence[str]], right: Collection[int] = (), width: int | None = None
+) -> Iterator[str]:
+    """Lines, with the columns numbered in `right` aligned right. To fit `width`, the widest of the others are cut."""
+    columns = [list(map(one_line, cells)) for cells in zip(names, *rows, strict=True)]
+    widths = [max(map(_width, cells)) for cells in columns]
+    if width:
+        texts = [number for number in range(len(names)) if number not in right]
+        for number in texts:
+            widths[number] = min(widths[number], width)
+        while texts and sum(widths) + len(_GAP) * (len(widths) - 1) > width:
+            if widths[widest := max(texts, key=widths.__getitem__)] <= _NARROWEST:
+                break
+            widths[widest] -= 1
+        columns = [[cut(cell, size) for cell in cells] for cells, size in zip(columns, widths, strict=True)]
+    for number, (cells, size) in enumerate(zip(columns, widths, strict=True)):
+        align = str.rjust if number in right else str.ljust
+        cells[:] = [align(cell, size if cell.isascii() else size + len(cell) - _width(cell)) for cell in cells]
+        cells.insert(1, "-" * size)
+    return (_GAP.join(cells).rstrip() for cells in zip(*columns, strict=True))
