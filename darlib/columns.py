@@ -24,6 +24,16 @@ class Ragged(NamedTuple):
         lengths = self.offsets[rows + 1] - self.offsets[rows]
         return Ragged(self.values[ranges(self.offsets[rows], lengths)], offsets_of(lengths))
 
+    def heads(self, size: int) -> "Ragged":
+        """Each row's first `size` values."""
+        lengths = np.minimum(self.lengths, size)
+        return Ragged(self.values[ranges(self.offsets[:-1], lengths)], offsets_of(lengths))
+
+    @classmethod
+    def stacked(cls, parts: list["Ragged"]) -> "Ragged":
+        values = np.concatenate([part.values[part.offsets[0] : part.offsets[-1]] for part in parts])
+        return cls(values, offsets_of(np.concatenate([part.lengths for part in parts])))
+
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])

@@ -51,7 +51,10 @@ class Tagger:
 
         Returns `forum` and the columns of the posts table, in the input's order. History comes from `posts` alone.
         """
-        table = posts if isinstance(posts, pa.Table) else pa.table(posts)
+        try:
+            table = pa.table(posts)
+        except (TypeError, ValueError) as error:
+            raise DarError(f"posts must be an Arrow table or a DataFrame with one type a column: {error}") from error
         threads = to_threads([sources.from_table(table, ReadSettings(columns=columns or {}))])
         if not len(threads):
             return schema.posts(self.acts).insert(0, schema.RAW.field("forum")).empty_table()

@@ -161,6 +161,9 @@ class Threads:
         title = pc.if_else(self.is_opener, whole(self.posts["title"]), None).fill_null("")
         return pc.binary_join_element_wise(title, whole(self.posts["text"]), "\n")
 
+    def without(self, *columns: str) -> "Threads":
+        """With these columns null."""
+        return Threads(schema.conform(schema.columns_of(self.posts.drop_columns(list(columns))), schema.STORED))
+
     def without_labels(self) -> "Threads":
-        columns = schema.columns_of(self.posts.drop_columns(["acts", "correction"]))
-        return Threads(schema.conform(columns, schema.STORED))
+        return self.without("acts", "correction")

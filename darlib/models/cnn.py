@@ -1,6 +1,6 @@
 """Equation 1: Kim's CNN over a post's tokens, max-pooled.
 
-`plain` is the definition. `forward` computes the same from a table of each token's product with each filter tap,
+`plain` is the definition. `pool` computes the same from a table of each token's product with each filter tap,
 so that a position costs a few row additions and nothing is padded.
 """
 
@@ -20,11 +20,14 @@ WORD_DROPOUT = 0.08
 
 
 class CNN(nn.Module):
+    padded = False
+    """True runs `plain`, as a GPU does."""
+
     def __init__(self, settings: EncoderSettings, vocabulary: Vocabulary) -> None:
         super().__init__()
         self.settings, self.vocabulary = settings, vocabulary
         self.widths = sorted(settings.widths, reverse=True)
-        self.width = len(self.widths) * settings.filters
+        self.width = len(self.widths) * settings.filters * (2 if settings.opening else 1)
         self.embeddings = nn.Parameter(torch.zeros(len(vocabulary), settings.embedding))
         self.convolutions: Any = nn.ModuleList(nn.Conv1d(settings.embedding, settings.filters, w) for w in self.widths)
         # Tap k is columns taps[k]:taps[k + 1] of the table. The widest filters come first, so it adds to a prefix.
@@ -52,8 +55,12 @@ class CNN(nn.Module):
         if self.training:
             dropped = torch.rand(len(tokens.values)).numpy() < WORD_DROPOUT
             tokens = Ragged(np.where(dropped, UNKNOWN, tokens.values), tokens.offsets)
-        if self.embeddings.is_cuda:
-            return self.plain(tokens)
+        spans = [tokens, tokens.heads(self.settings.opening)] if self.settings.opening else [tokens]
+        if self.padded or self.embeddings.is_cuda:
+            return torch.cat([self.plain(span) for span in spans], 1)
+        return torch.cat(self.pool(Ragged.stacked(spans)).chunk(len(spans)), 1)
+
+    def pool(self, tokens: Ragged) -> Tensor:
         pooled = self._pool_frozen(tokens) if self._frozen else self.peaks(tokens)[0]
         bias = torch.cat([convolution.bias for convolution in self.convolutions])
         return (pooled + bias).relu_() * torch.from_numpy(tokens.lengths > 0)[:, None]
@@ -72,7 +79,7 @@ class CNN(nn.Module):
             at = starts[:, : columns.shape[1]] + tap
             inside = torch.from_numpy(at < tokens.offsets[1:, None])
             products = columns.gather(0, torch.from_numpy(ids.take(at, mode="clip"))) * inside
-            pooled = pooled + pad(products, (0, self.width - columns.shape[1]))
+            pooled = pooled + pad(products, (0, starts.shape[1] - columns.shape[1]))
         return pooled, starts
 
     @torch.no_grad()
@@ -81,7 +88,7 @@ class CNN(nn.Module):
         table = self._table(self.embeddings)
         filters = torch.from_numpy(np.concatenate([np.arange(size) for size in np.diff(self.taps)]))
         largest = torch.maximum(table.amax(0), -table.amin(0))
-        scale = torch.full([self.width], 1e-12).scatter_reduce(0, filters, largest, "amax") / 127
+        scale = torch.full([self.taps[1]], 1e-12).scatter_reduce(0, filters, largest, "amax") / 127
         self._frozen = table.div_(scale[filters]).round_().to(torch.int8).numpy(), scale
 
     def _pool_frozen(self, tokens: Ragged) -> Tensor:

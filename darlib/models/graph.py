@@ -1,17 +1,27 @@
 """Equation 10: a relational graph convolution with edge weights, which PyG's RGCNConv does not take."""
 
+from functools import cache
+
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import MessagePassing
 
 SPEAKER_RELATIONS = 4
 
 
-class WeightedRGCN(MessagePassing):
+@cache
+def _message_passing() -> nn.Module:
+    from darlib.models.messages import WeightedSum
+
+    return WeightedSum()
+
+
+class WeightedRGCN(nn.Module):
     """Shapes: B windows, N posts, S acts, D inputs, G outputs."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(aggr="sum")
+        super().__init__()
+        self.fused = False
+        """Sums the messages in one torch call, since PyG takes longer to import than a night's posts to tag."""
         self.speaker = nn.Linear(inputs, SPEAKER_RELATIONS * outputs, bias=False)
         self.label = nn.Linear(inputs, outputs, bias=False)
         self.root = nn.Linear(inputs, outputs, bias=False)
@@ -34,8 +44,7 @@ class WeightedRGCN(MessagePassing):
 
         # A source node is a post under one relation, or a label node; each is transformed once, not once an edge.
         x = self.speaker(h_BND).view(B * N * SPEAKER_RELATIONS, -1)
-        target_BN = torch.arange(B * N, device=h_BND.device).view(B, N)
-        source = target_BN[:, None] * SPEAKER_RELATIONS + relation_BNN
+        source = torch.arange(B * N, device=x.device).view(B, 1, N) * SPEAKER_RELATIONS + relation_BNN
         if labels:
             e_BSD, exists_BS, alpha_BNS = labels
             share_BS = exists_BS / exists_BS.sum(1, keepdim=True).clamp(min=1)
@@ -43,9 +52,9 @@ class WeightedRGCN(MessagePassing):
             source = torch.cat([source, label_BS[:, None].expand(-1, N, -1)], 2)
             weight = torch.cat([weight, alpha_BNS * share_BS[:, None]], 2)
             x = torch.cat([x, self.label(e_BSD).flatten(0, 1)])
-        edges = torch.stack([source, target_BN[:, :, None].expand_as(source)]).flatten(1)
-        gathered = self.propagate(edges, x=x, weight=weight.flatten(), size=(len(x), B * N))
+        source, weight = source.flatten(0, 1), weight.flatten(0, 1)
+        if self.fused:
+            gathered = nn.functional.embedding_bag(source, x, mode="sum", per_sample_weights=weight)
+        else:
+            gathered = _message_passing()(x, source, weight)
         return (gathered.view(B, N, -1) + alpha_BNN.diagonal(dim1=1, dim2=2)[..., None] * self.root(h_BND)).relu()
-
-    def message(self, x_j: Tensor, weight: Tensor) -> Tensor:
-        return x_j * weight[:, None]

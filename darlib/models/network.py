@@ -8,9 +8,18 @@ from torch import Tensor, nn
 
 from darlib.columns import Ragged
 from darlib.models.huh import HUH
-from darlib.models.inputs import ROLES, Batch
+from darlib.models.inputs import REPLY_ROLES, ROLES, Batch
 from darlib.models.next_act import NextAct
 from darlib.models.settings import ModelSettings
+from darlib.threads import Threads
+
+ACT_AXES = {
+    "huh.classify": 0,
+    "next_act.causal_head": 0,
+    "next_act.classify.3": 0,
+    "next_act.act_encoder.weight_ih": 1,
+}
+"""The weights that have an entry for each act, by the start of their names, and along which axis."""
 
 
 class Scores(NamedTuple):
@@ -30,6 +39,9 @@ class Network(nn.Module):
         width = settings.projection or encoder.width + ROLES * settings.roles
         if settings.projection:
             self.project = nn.Linear(encoder.width + ROLES * settings.roles, width)
+        if settings.parent:
+            self.parent = nn.Linear(width, width, bias=False)
+            nn.init.zeros_(self.parent.weight)
         self.huh = HUH(settings, width, acts)
         self.next_act = NextAct(settings, width, acts)
 
@@ -43,19 +55,26 @@ class Network(nn.Module):
             u = torch.cat([u, self.tensor(roles).to(u.dtype)], 1)
         return self.project(u).relu() if self.settings.projection else u
 
-    def forward(self, tokens: Ragged, roles: np.ndarray, speaker: np.ndarray, batch: Batch) -> Scores:
-        """All that needs no history. The first three have an entry for each post that `batch` may name."""
+    def forward(self, tokens: Ragged, roles: np.ndarray, threads: Threads, batch: Batch, known: np.ndarray) -> Scores:
+        """All that needs no history. `known` are the posts' true acts, which only Tanaka's protocol reads."""
         rows = batch.rows_BN[batch.real_BN]
         u = self.vectors(tokens.take(rows), roles[rows])
         if not batch.real_BN.all():
             u = u[self.tensor(np.cumsum(batch.real_BN) - 1)]
         u_BNU = u.view(*batch.real_BN.shape, -1)
+        if self.settings.parent:
+            parent_BN = np.where(roles[batch.rows_BN, REPLY_ROLES.start] > 0, threads.parent[batch.rows_BN], -1)
+            pick = (parent_BN[:, :, None] == batch.rows_BN[:, None]) & batch.real_BN[:, None]
+            u_BNU = u_BNU + self.parent(self.tensor(pick).to(u.dtype) @ u_BNU)
         h_BND, first_BNS = self.huh.first_pass(u_BNU, self.tensor(batch.real_BN))
         causal_BNS = self.next_act.causal_scores(u_BNU, h_BND[..., : self.settings.hidden])
-        next_BNT = self.next_act(
-            u_BNU, self.tensor(speaker[batch.rows_BN]), self.huh.probabilities(causal_BNS).detach()
-        )
-        return Scores(h_BND, first_BNS, causal_BNS, next_BNT)
+        acts_BNS, speaker_BN = self.huh.probabilities(causal_BNS).detach(), threads.speaker[batch.rows_BN]
+        changed_BN = np.diff(speaker_BN, prepend=speaker_BN[:, :1]) != 0
+        if self.settings.next_protocol == "tanaka":
+            known_BNS = self.tensor(known[batch.rows_BN]).to(acts_BNS.dtype)
+            acts_BNS = torch.where(known_BNS.any(2, keepdim=True), known_BNS, acts_BNS)
+            changed_BN = np.roll(changed_BN, -1, 1)
+        return Scores(h_BND, first_BNS, causal_BNS, self.next_act(u_BNU, self.tensor(changed_BN), acts_BNS))
 
     def next_probabilities(self, next_BNT: Tensor) -> Tensor:
         """Unconditional: that a post follows and has the act, and last that none follows."""

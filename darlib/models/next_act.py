@@ -26,8 +26,7 @@ class NextAct(nn.Module):
         """Each post's own acts from the thread so far. HUH's have seen the later posts."""
         return self.causal_head(torch.cat([u_BNU, onward_BNH], 2))
 
-    def forward(self, u_BNU: Tensor, speaker_BN: Tensor, acts_BNS: Tensor) -> Tensor:
+    def forward(self, u_BNU: Tensor, changed_BN: Tensor, acts_BNS: Tensor) -> Tensor:
         """[B, N, S + 1]: scores of the next post's acts given that there is one, and last the score of no reply."""
-        changed_BN = nn.functional.pad(speaker_BN[:, 1:] != speaker_BN[:, :-1], (1, 0))
         context = self.context_encoder(torch.cat([u_BNU, changed_BN[..., None].to(u_BNU.dtype)], 2))[0]
         return self.classify(torch.cat([context, self.act_encoder(acts_BNS)[0]], 2))

@@ -25,6 +25,8 @@ class EncoderSettings(Settings, frozen=True):
     widths: tuple[Positive, ...] = (1, 2, 3)
     filters: Positive = 128
     """For each width."""
+    opening: Natural = 0
+    """The CNN also pools this many of a post's first tokens alone, where a writer reacts to what came before."""
 
 
 class HistorySettings(Settings, frozen=True):
@@ -45,6 +47,8 @@ class ModelSettings(Settings, frozen=True):
     encoder: EncoderSettings = EncoderSettings()
     roles: bool = True
     """Adds who wrote a post, its place and its length to its vector."""
+    parent: bool = False
+    """Adds a projection of the vector of the post replied to."""
     projection: Natural = 128
     """Width of a layer after the encoder; 0, as in the paper, has none."""
     hidden: Positive = 64
@@ -55,6 +59,8 @@ class ModelSettings(Settings, frozen=True):
     next_context: Positive = 48
     next_acts: Positive = 16
     next_hidden: Positive = 64
+    next_protocol: Literal["causal", "tanaka"] = "causal"
+    """tanaka tells the next-act model the known acts and whether the next speaker differs. For comparison only."""
     window: Positive = 33
     margin: Natural = 3
     """Posts of context on each side of those that a window tags."""
@@ -77,6 +83,8 @@ class ModelInfo(msgspec.Struct, kw_only=True):
     settings: ModelSettings
     acts: list[str]
     thresholds: list[float]
+    calibration: tuple[float, list[float]] | None = None
+    """What the final scores are multiplied by, and what is then added to each act's."""
     definitions: dict[str, str] = {}
     transitions: dict[str, list[float]] = {}
     """The Markov baseline: from a post's acts, joined by spaces, to the probabilities of the next acts and no reply."""

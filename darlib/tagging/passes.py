@@ -68,10 +68,10 @@ class Bank(NamedTuple):
 def first_pass(model: Model, threads: Threads) -> FirstPass:
     network = model.network
     tokens = network.encoder.tokenise(threads.model_text)
-    role = roles(threads, tokens.lengths)
+    role, known = roles(threads, tokens.lengths), acts.to_matrix(threads.known_acts, model.info.acts)
     pieces = []
     for batch in Windows(threads, model.info.settings).batches():
-        scores = network(tokens, role, threads.speaker, batch)
+        scores = network(tokens, role, threads, batch, known)
         outputs = scores.h_BND, scores.first_BNS, network.next_probabilities(scores.next_BNT)
         pieces.append(
             [np.where(batch.owned_BN, batch.rows_BN, -1).ravel(), *(x.flatten(0, 1).cpu().numpy() for x in outputs)]
@@ -109,6 +109,9 @@ def second_pass(
         history = bank.history(rows_TSK[batch.thread_B], network) if bank else None
         speaker_BN, real_BN = network.tensor(threads.speaker[batch.rows_BN]), network.tensor(batch.real_BN)
         scores = network.huh.second_pass(h_BND, p_BNS, speaker_BN, real_BN, history)
+        if model.info.calibration:
+            scale, shifts = model.info.calibration
+            scores = scores * scale + scores.new_tensor(shifts)
         probabilities[span] = network.huh.probabilities(scores).flatten(0, 1).cpu().numpy()
     used = selection.distinct_posts() if selection else np.zeros(len(threads), np.int32)
     return Predictions(first.by_post(probabilities), first.by_post(first.next_probabilities), used[threads.thread])

@@ -10,6 +10,7 @@ from darlib.columns import Column, apply_where, from_bytes, to_bytes, whole
 from darlib.text.tags import strip_tags
 
 _REMOVED = pa.array(["", "[removed]", "[deleted]"])
+_COMMON_ENTITIES = ["&quot;", "&gt;", "&lt;", "&#39;"]  # not &amp;, whose result would be unescaped again
 _QUOTED_LINES = r"(?m)(^On .*(\n.*)?wrote:\s*)?(^[ \t]*&gt;.*\n?)+"
 
 
@@ -47,4 +48,10 @@ def _bbcode_to_html(page: pa.Array) -> pa.Array:
 
 
 def _unescape(text: pa.Array) -> pa.Array:
+    for entity in _COMMON_ENTITIES:
+        text = pc.replace_substring(text, entity, html.unescape(entity))
+    return apply_where(text, pc.match_substring_regex(text, "&[#a-zA-Z]"), _unescape_each)
+
+
+def _unescape_each(text: pa.Array) -> pa.Array:
     return pa.array([html.unescape(row).strip() for row in text.to_pylist()], pa.string())
