@@ -6,6 +6,7 @@ model:
   projection: 256
   hidden: 128
   graph: 0
+  parent: false
   dropout: 0.1
 first_epochs: 1
 epochs: 0

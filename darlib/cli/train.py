@@ -20,6 +20,9 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--data", required=True, metavar="PATH", help="a file, or a folder with a test file")
     parser.add_argument("--model", metavar="URI", help="by default the packaged one")
     parser.add_argument("--pool", action="append", default=[], metavar="PATH", help="more posts, as history only")
+    parser.add_argument(
+        "--labelled-pool", action="append", default=[], metavar="PATH", help="the same, under their own labels"
+    )
     parser.add_argument("--no-history", dest="history", action="store_false", help="ignore authors' other posts")
     parser.add_argument("--json", action="store_true")
     options.add_reading(parser)
@@ -41,9 +44,13 @@ def _train(arguments: argparse.Namespace) -> None:
 
 def _evaluate(arguments: argparse.Namespace) -> None:
     from darlib.config import JobSettings
-    from darlib.training import report
-    from darlib.training.evaluate import evaluate
+    from darlib.tagger import Tagger
+    from darlib.training import data, report
+    from darlib.training.evaluate import evaluate, load_labelled
 
     settings = options.settings(JobSettings, arguments, "forum")
-    scores = evaluate(arguments.data, arguments.model, arguments.pool, arguments.history, settings)
+    threads = load_labelled(arguments.data, settings)
+    pools = [data.load([uri], settings) for uri in arguments.labelled_pool]
+    pools += [data.load([uri], settings).without_labels() for uri in arguments.pool]
+    scores = evaluate(Tagger.load(arguments.model).model, threads, arguments.history, pools)
     print(json.dumps(scores, indent=2) if arguments.json else report.as_text(scores))

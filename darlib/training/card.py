@@ -1,5 +1,7 @@
 """A model's card: how it was trained, and how it scores."""
 
+from typing import Any
+
 import msgspec
 import yaml
 
@@ -19,6 +21,8 @@ _NOT_SHOWN = {
     "cluster",
     "glove",
     "soft_labels",
+    "start",
+    "report_on",
     "about",
 }
 
@@ -26,12 +30,13 @@ _NOT_SHOWN = {
 def write(info: ModelInfo, settings: TrainSettings, posts: int) -> str:
     shown = msgspec.json.decode(msgspec.json.encode(msgspec.structs.replace(settings, model=info.settings)))
     recipe = yaml.safe_dump({name: value for name, value in shown.items() if name not in _NOT_SHOWN}, sort_keys=False)
-    sections = [
+    sections: list[Any] = [
         "# Model card",
         f"A darlib model with {len(info.acts)} acts, trained on {posts:,} posts.",
         settings.about.strip(),
+        "test" in info.metrics and f"## Scores on the test data\n\n```\n{as_text(info.metrics['test'])}\n```",
         "## Scores on the dev data",
-        "The thresholds were chosen on the same posts, so unseen data scores a little lower.",
+        "Calibration and thresholds were fitted on the same posts, so unseen data scores a little lower.",
         f"```\n{as_text(info.metrics)}\n```",
         "## Settings",
         f"```yaml\n{recipe}```",

@@ -33,7 +33,7 @@ def find(path: str) -> Files:
 
 def _chunks(inputs: Sequence[str], settings: ReadSettings) -> Iterator[sources.Chunk]:
     with tempfile.TemporaryDirectory() as scratch:
-        for split in sources.plan(inputs, settings, scratch):
+        for split in sources.plan([storage.absolute(uri) for uri in inputs], settings, scratch):
             yield from sources.read(split, settings)
 
 

@@ -9,26 +9,33 @@ import pyarrow as pa
 from darlib import storage
 from darlib.config import JobSettings
 from darlib.errors import DarError
-from darlib.tagger import Tagger
+from darlib.models.model import Model
 from darlib.tagging.passes import Predictions, predict
 from darlib.threads import Threads
 from darlib.training import data, metrics
 from darlib.training.settings import TrainSettings
 
 
-def evaluate(
-    path: str, model_uri: str | None, pool: Sequence[str], history: bool, settings: JobSettings
-) -> dict[str, Any]:
+def load_labelled(path: str, settings: JobSettings) -> Threads:
+    """A file, or a folder's test split."""
     inputs = data.find(storage.absolute(path)).test
     if not inputs:
         raise DarError(f"{path} has no split named test. Give the file to score")
-    model, threads = Tagger.load(model_uri).model, data.load(inputs, settings)
+    threads = data.load(inputs, settings)
     if not len(threads.known_acts.flatten()):
         raise DarError(f"no post in {path} has a label: scores need an `acts` column")
+    return threads
+
+
+def predict_blind(model: Model, threads: Threads, history: bool = True, pools: Sequence[Threads] = ()) -> Predictions:
+    """Without the threads' labels. The other threads of `pools` serve as history, with what labels they have."""
+    everything = threads.without_labels()
+    for pool in pools:
+        posts = pool.posts.filter(~np.isin(pool.thread_key, everything.thread_key))
+        everything = Threads(pa.concat_tables([everything.posts, posts]).combine_chunks())
+    return Predictions(*(rows[: len(threads.posts)] for rows in predict(model, everything, history)))
+
+
+def evaluate(model: Model, threads: Threads, history: bool = True, pools: Sequence[Threads] = ()) -> dict[str, Any]:
     truth = metrics.labelled(threads, model.info.acts, TrainSettings().quiet_days)
-    posts = [threads.posts]
-    if pool:
-        others = data.load([storage.absolute(uri) for uri in pool], settings)
-        posts.append(others.posts.filter(~np.isin(others.thread_key, threads.thread_key)))
-    predicted = predict(model, Threads(pa.concat_tables(posts).combine_chunks()).without_labels(), history)
-    return metrics.score(model.info, threads, truth, Predictions(*(rows[: len(threads.posts)] for rows in predicted)))
+    return metrics.score(model.info, threads, truth, predict_blind(model, threads, history, pools))

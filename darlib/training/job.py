@@ -13,16 +13,17 @@ from darlib import layout, storage
 from darlib.config import JobSettings, TagSettings
 from darlib.errors import DarError
 from darlib.models.model import Model
-from darlib.models.settings import ModelInfo, identify, read_files
+from darlib.models.settings import ModelInfo, ModelSettings, identify, locate, read_files, read_info
 from darlib.pipeline import brake, publish, session, stages
 from darlib.pipeline.job import Job
 from darlib.pipeline.runner import Engine, Runner, Stage
 from darlib.tagging.passes import predict
 from darlib.threads import Threads
-from darlib.training import card, data, metrics, prepare
+from darlib.training import calibration, card, data, metrics, prepare
 from darlib.training.corpus import Corpus
+from darlib.training.evaluate import evaluate, load_labelled
 from darlib.training.loop import fit
-from darlib.training.pretrained import new_model
+from darlib.training.pretrained import continued, new_model
 from darlib.training.settings import TrainSettings
 
 log = logging.getLogger(__name__)
@@ -40,6 +41,12 @@ def train(path: str, out: str, settings: TrainSettings, engine: TrainingEngine) 
     out, files = storage.absolute(out), data.find(storage.absolute(path))
     shared = TagSettings(**{name: getattr(settings, name) for name in JobSettings.__struct_fields__})
     shared = msgspec.structs.replace(shared, forum=settings.forum or data.fallback_forum(files.train, settings.read))
+    if settings.start:
+        if settings.model != ModelSettings() or settings.glove or settings.embeddings:
+            raise DarError(
+                "with start, the shape and vocabulary are that model's. Leave out model, glove and embeddings"
+            )
+        settings = msgspec.structs.replace(settings, model=read_info(locate(settings.start)).settings)
     if layout.find_catalog(out):
         raise DarError(f"{out} is an output of `dar tag`. Give the model a folder of its own")
     with session.writing(out):
@@ -57,6 +64,7 @@ def train(path: str, out: str, settings: TrainSettings, engine: TrainingEngine) 
         surveyed = runner.step(SURVEY, parts, job)
         acts, facts = prepare.acts_found(surveyed, path), prepare.facts_found(surveyed)
         dev = data.load(files.dev, shared) if files.dev else None
+        test = load_labelled(settings.report_on, shared) if settings.report_on else None
         held_out = None if dev is None else dev.thread_key[dev.firsts]
         prepared = runner.step(
             PREPARE, parts, job, settings, acts, facts, held_out, runner.tally.total("retagged_posts")
@@ -68,7 +76,7 @@ def train(path: str, out: str, settings: TrainSettings, engine: TrainingEngine) 
         )
 
         if not storage.exists(f"{job.staging.uri}/start/model.json"):
-            start = new_model(settings, acts)
+            start = continued(settings.start, acts) if settings.start else new_model(settings, acts)
             start.info.transitions = metrics.markov(
                 {state: np.sum(rows, 0) for state, rows in prepared.noted("transitions").items()}
             )
@@ -85,6 +93,8 @@ def train(path: str, out: str, settings: TrainSettings, engine: TrainingEngine) 
             engine.train(partial(fit, corpus, True), settings)
 
         model = _calibrated(f"{job.staging.uri}/{'both' if both else 'first'}", dev, settings)
+        if test is not None:
+            model.info.metrics["test"] = evaluate(model, test)
         model.save(out)
         storage.write(f"{out}/README.md", card.write(model.info, settings, sum(posts.values())).encode())
         publish.discard(out)
@@ -93,15 +103,16 @@ def train(path: str, out: str, settings: TrainSettings, engine: TrainingEngine) 
 
 
 def _calibrated(uri: str, dev: Threads, settings: TrainSettings) -> Model:
-    """With thresholds chosen on the dev posts, and its scores there."""
+    """With calibration and thresholds fitted on the dev posts, and its scores there."""
     model = Model.load(uri).tuned()
     truth = metrics.labelled(dev, model.info.acts, settings.quiet_days)
-    predicted = predict(model, dev.without_labels())
+    blind, known = dev.without_labels(), truth.acts_known
+    predicted = predict(model, blind)
     if settings.model.single_label:
         model.info.thresholds = [1.0] * len(model.info.acts)  # leaves the likeliest act alone
     else:
-        model.info.thresholds = metrics.tune_thresholds(
-            truth.acts[truth.acts_known], predicted.probabilities[truth.acts_known]
-        )
+        model.info.calibration = calibration.fit(truth.acts[known], predicted.probabilities[known])
+        predicted = predict(model, blind)
+        model.info.thresholds = calibration.thresholds(truth.acts[known], predicted.probabilities[known])
     model.info.metrics = metrics.score(model.info, dev, truth, predicted)
     return model

@@ -22,6 +22,7 @@ from darlib.training.loss import loss
 log = logging.getLogger(__name__)
 _WARM_UP = 0.05
 _CLIP = 5.0
+_SECOND_PASS = ("huh.attention", "huh.similarity", "huh.graph", "huh.classify_graph")
 
 
 def fit(corpus: Corpus, both: bool, device: str) -> None:
@@ -51,11 +52,10 @@ class _Trainer:
         groups: dict[tuple[float, float], list[torch.Tensor]] = {}
         for name, parameter in self.parameters.items():
             parameter.grad = torch.zeros_like(parameter)  # so that all workers add up the same tensors
-            rate = (
-                self.settings.transformer_learning_rate
-                if name.startswith("encoder.body")
-                else self.settings.learning_rate
-            )
+            pretrained = name.startswith("encoder.body")
+            rate = self.settings.transformer_learning_rate if pretrained else self.settings.learning_rate
+            if self.both and not name.startswith(_SECOND_PASS):
+                rate *= self.settings.first_pass_rate
             decays = parameter.ndim > 1 and "embeddings" not in name
             groups.setdefault((rate, self.settings.weight_decay * decays), []).append(parameter)
         return torch.optim.AdamW(

@@ -15,7 +15,7 @@ def loss(
 ) -> Tensor:
     """`both` adds the second pass. Posts without a target add nothing, and a target may be soft."""
     truth, speaker = data.targets, data.threads.speaker
-    scores = network(data.tokens, data.roles, speaker, batch)
+    scores = network(data.tokens, data.roles, data.threads, batch, truth.acts)
 
     def term(logits: Tensor, target: np.ndarray, known: np.ndarray) -> Tensor:
         counted = batch.owned_BN & known[batch.rows_BN]
@@ -29,6 +29,8 @@ def loss(
         speaker_BN, real_BN = network.tensor(speaker[batch.rows_BN]), network.tensor(batch.real_BN)
         final_BNS = network.huh.second_pass(scores.h_BND, scores.first_BNS, speaker_BN, real_BN, history)
         total = (total + term(final_BNS, truth.acts, truth.acts_known)) / 2
+    if not next_weight:
+        return total
     return total + next_weight * (
         term(scores.causal_BNS, truth.acts, truth.acts_known)
         + term(scores.next_BNT[..., :-1], truth.next_acts, truth.next_known)

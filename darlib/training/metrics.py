@@ -6,14 +6,16 @@ import numpy as np
 import pyarrow.compute as pc
 
 from darlib import acts
-from darlib.columns import filled
+from darlib.columns import filled, run_offsets
 from darlib.models.settings import ModelInfo
 from darlib.tagging.passes import Predictions
+from darlib.tagging.status import STATUSES, outcomes
 from darlib.threads import Threads
 from darlib.training.targets import ForumFacts, Targets, forum_facts, targets
 
 ANY_ACTS = "*"
 _PRIOR_POSTS = 5
+_RESAMPLES = 1000
 
 
 def labelled(
@@ -40,6 +42,31 @@ def act_scores(truth: np.ndarray, chosen: np.ndarray, names: list[str]) -> dict[
         "macro_f1": round(float(f1[true > 0].mean()), 2),
         "acts": {act: {"precision": p, "recall": r, "f1": f, "support": n} for act, p, r, f, n in per_act},
     }
+
+
+def _intervals(truth: np.ndarray, chosen: np.ndarray, thread: np.ndarray) -> dict[str, list[float]]:
+    """95% intervals of the F1 scores, from a bootstrap over threads."""
+    firsts = run_offsets(thread)[:-1]
+    counts = np.add.reduceat(np.stack([truth & chosen, truth, chosen]), firsts, 1, dtype=np.float32)
+    draws = np.random.default_rng(0).multinomial(len(firsts), np.full(len(firsts), 1 / len(firsts)), _RESAMPLES)
+    hits, true, said = draws.astype(np.float32) @ counts
+    samples = {
+        "micro_f1": _ratio(2 * hits.sum(1), true.sum(1) + said.sum(1)),
+        "macro_f1": _ratio(2 * hits, true + said).mean(1, where=true > 0),
+    }
+    return {name: np.percentile(f1.astype(float), [2.5, 97.5]).round(1).tolist() for name, f1 in samples.items()}
+
+
+def _status_scores(threads: Threads, truth: Targets, chosen: np.ndarray, names: list[str]) -> dict[str, Any]:
+    """Wholly labelled threads' status from the chosen acts against that from the true ones, without accepted marks."""
+    unmarked = threads.without("is_accepted", "accepted_id")
+    true, said = (outcomes(unmarked, matrix, names).status for matrix in (truth.acts, chosen))
+    counted = np.logical_and.reduceat(truth.acts_known, threads.firsts) & (true >= 0)
+    if not counted.any():
+        return {}
+    one_hot = np.eye(len(STATUSES), dtype=bool)
+    scores = act_scores(one_hot[true[counted]], one_hot[said[counted]], STATUSES)
+    return {"status": {"threads": scores["posts"], "agreement": scores["hamming"], "statuses": scores["acts"]}}
 
 
 def _transitions(truth: Targets, names: list[str]) -> tuple[np.ndarray, list[str], np.ndarray]:
@@ -84,7 +111,12 @@ def _next_scores(outcome: np.ndarray, probabilities: np.ndarray) -> dict[str, fl
 def score(info: ModelInfo, threads: Threads, truth: Targets, predictions: Predictions) -> dict[str, Any]:
     """The Markov baseline is told each post's true acts, which the model is not."""
     chosen = acts.decide(predictions.probabilities, info.thresholds) & threads.has_text[:, None]
-    scores = act_scores(truth.acts[truth.acts_known], chosen[truth.acts_known], info.acts)
+    known = truth.acts_known
+    scores = act_scores(truth.acts[known], chosen[known], info.acts)
+    scores["intervals"] = _intervals(truth.acts[known], chosen[known], threads.thread[known])
+    for act, total in zip(info.acts, predictions.probabilities[known].sum(0).tolist(), strict=True):
+        scores["acts"][act]["expected"] = round(total, 1)
+    scores |= _status_scores(threads, truth, chosen, info.acts)
     rows, states, outcome = _transitions(truth, info.acts)
     if states:
         baseline = np.array([info.transitions.get(state, info.transitions[ANY_ACTS]) for state in states])
@@ -94,12 +126,3 @@ def score(info: ModelInfo, threads: Threads, truth: Targets, predictions: Predic
             "markov": _next_scores(outcome, baseline),
         }
     return scores
-
-
-def tune_thresholds(truth: np.ndarray, probabilities: np.ndarray) -> list[float]:
-    """For each act the threshold of the best F1, averaged over its neighbours since a rare act's F1 is noisy."""
-    grid = np.arange(0.1, 0.71, 0.02)
-    said = probabilities >= grid[:, None, None]
-    f1 = 2 * (said & truth).sum(1) / np.maximum(said.sum(1) + truth.sum(0), 1)
-    smooth = np.lib.stride_tricks.sliding_window_view(f1, 9, 0).mean(2)
-    return np.where(f1.any(0), grid[4:-4][smooth.argmax(0)], 0.5).round(2).tolist()

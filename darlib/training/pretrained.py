@@ -1,4 +1,4 @@
-"""A model before training: GloVe for history, and pretrained embeddings or a pretrained encoder."""
+"""A model before training: GloVe for history, and pretrained embeddings, encoder or weights."""
 
 import gzip
 import io
@@ -18,8 +18,9 @@ from darlib.errors import DarError
 from darlib.history.glove import Glove
 from darlib.models.cnn import CNN
 from darlib.models.model import Model
-from darlib.models.network import Network
-from darlib.models.settings import DEFAULT_MODEL, ModelInfo, read_files
+from darlib.models.network import ACT_AXES, Network
+from darlib.models.settings import DEFAULT_MODEL, ModelInfo, ModelSettings, locate, read_files
+from darlib.schema import NO_REPLY
 from darlib.text.tokens import RESERVED, Vocabulary
 from darlib.training.settings import TrainSettings
 
@@ -51,9 +52,33 @@ def new_model(settings: TrainSettings, acts: list[str]) -> Model:
         )
         encoder = CNN(shape.encoder, Vocabulary(words))
         encoder.embeddings.data = torch.from_numpy(vectors * (_SPREAD / vectors.std())).float()
+    return _untrained(shape, encoder, acts, glove)
+
+
+def _untrained(shape: ModelSettings, encoder: Any, acts: list[str], glove: Glove) -> Model:
     definitions = {act: DEFINITIONS[act] for act in acts if act in DEFINITIONS}
     info = ModelInfo(settings=shape, acts=acts, thresholds=[0.5] * len(acts), definitions=definitions)
     return Model(info, Network(shape, encoder, len(acts)), glove)
+
+
+@torch.no_grad()
+def continued(uri: str, acts: list[str]) -> Model:
+    """A trained model's weights under a new set of acts."""
+    old = Model.load(locate(uri))
+    torch.manual_seed(0)
+    new = _untrained(old.info.settings, old.network.encoder, acts, old.glove)
+    # The next-act scores end with that of no reply.
+    before, after = [*old.info.acts, NO_REPLY], [*acts, NO_REPLY]
+    weights = old.network.state_dict()
+    for name, weight in new.network.state_dict().items():
+        axis = next((axis for prefix, axis in ACT_AXES.items() if name.startswith(prefix)), None)
+        if axis is None:
+            weight.copy_(weights[name])
+            continue
+        for at, act in enumerate(after[: weight.shape[axis]]):
+            if act in before:
+                weight.select(axis, at).copy_(weights[name].select(axis, before.index(act)))
+    return new
 
 
 def read_glove(uri: str, most: int) -> tuple[list[str], np.ndarray]:

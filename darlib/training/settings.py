@@ -12,8 +12,12 @@ Weight = Annotated[float, msgspec.Meta(ge=0)]
 
 class TrainSettings(JobSettings, frozen=True):
     model: ModelSettings = ModelSettings()
+    start: str | None = None
+    """A model to go on from, or "default". The acts that it knows keep their weights."""
     about: str = ""
     """Markdown for the model's card: its data, their terms, its limits."""
+    report_on: str | None = None
+    """Test posts to score the finished model on, for its card and `dar report`. Nothing is chosen on them."""
     glove: str | None = None
     """Stanford's .txt, .txt.gz or .zip; by default the packaged model's vectors."""
     glove_words: Positive = 50_000
@@ -40,6 +44,8 @@ class TrainSettings(JobSettings, frozen=True):
     """How many posts a worker holds and shuffles at a time."""
     learning_rate: Weight = 2e-3
     transformer_learning_rate: Weight = 1e-4
+    first_pass_rate: Weight = 0.25
+    """The share of its learning rate that the first pass keeps while both passes train."""
     weight_decay: Weight = 0.05
     next_weight: Weight = 0.3
     """Of the next-act and causal losses."""
