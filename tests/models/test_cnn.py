@@ -1,0 +1,30 @@
+import numpy as np
+import pyarrow as pa
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests import tiny
+
+TEXTS = st.lists(st.lists(st.sampled_from([*tiny.WORDS, "zzz"]), max_size=9).map(" ".join), min_size=1, max_size=5)
+
+
+@given(TEXTS)
+def test_the_table_gives_the_padded_convolutions_values_and_gradients(texts):
+    cnn = tiny.model().network.encoder
+    tokens = cnn.tokenise(pa.array(texts))
+    plain, table = cnn.plain(tokens), cnn.pool(tokens)
+    torch.testing.assert_close(table, plain, atol=1e-5, rtol=1e-5)
+    weights = [convolution.weight for convolution in cnn.convolutions]
+    torch.testing.assert_close(
+        *(torch.autograd.grad(x.square().sum(), weights) for x in (table, plain)), atol=1e-4, rtol=0
+    )
+    cnn.freeze()
+    torch.testing.assert_close(cnn.pool(tokens), plain, atol=0.03, rtol=0)
+
+
+def test_the_opening_is_pooled_as_a_post_of_its_own():
+    cnn = tiny.model(encoder={"embedding": 6, "filters": 4, "opening": 2}).network.encoder
+    whole, opening = cnn(cnn.tokenise(pa.array(["that worked with my printer"]))).chunk(2, 1)
+    torch.testing.assert_close(opening, cnn.plain(cnn.tokenise(pa.array(["that worked"]))))
+    assert not np.allclose(whole.detach(), opening.detach())
