@@ -1,0 +1,19 @@
+# HUH on MRDA with the paper's preprocessing and sizes. Give the vectors with glove=FILE.
+model:
+  encoder: {tokeniser: nltk, max_tokens: 80, widths: [3, 4, 5], filters: 200, opening: 0}
+  roles: false
+  parent: false
+  projection: 0
+  hidden: 200
+  graph: 200
+  history: {top_k: 90, pool: 1000}
+  window: 90
+  margin: 0
+  dropout: 0.3
+history_labels: known
+history_dropout: 0
+next_weight: 0
+first_epochs: 2
+epochs: 2
+batch_windows: 4
+learning_rate: 0.001
