@@ -1,21 +1,46 @@
 PYTHON ?= python3
 INPUT ?= examples/sample.jsonl
 OUT ?= out
+SHARED ?= ../shared/data
 BIN := .venv/bin
 export INPUT OUT FORUM
 
-.PHONY: tag test lint
+.PHONY: tag test lint bench reproduce default-model
 
 tag: .venv/base
-	$(BIN)/dar tag $(INPUT) --out "$$OUT" $${FORUM:+--forum "$$FORUM"} $(ARGS)
+	$(BIN)/dar tag "$$INPUT" --out "$$OUT" $${FORUM:+--forum "$$FORUM"} $(ARGS)
 
-test: .venv/dev
+test: .venv/dev .venv/minilm java
 	$(BIN)/pytest -q $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: .venv/bench java
+	$(BIN)/python -m benchmarks $(ARGS)
+
+reproduce: .venv/train
+	$(BIN)/python -m benchmarks.papers.reproduce $(ARGS)
+
+ACTS := $(SHARED)/forum-acts
+GLOVE := glove=$(SHARED)/glove/glove.6B.50d.top100k.txt.gz
+
+build/teacher/model.json: | .venv/train .venv/transformer
+	mkdir -p build/labelled && cp $(ACTS)/train.jsonl.gz $(ACTS)/dev.jsonl.gz build/labelled
+	$(BIN)/dar train --config conf/teacher.yaml --data build/labelled --out $(@D) $(GLOVE)
+
+default-model: build/teacher/model.json
+	$(BIN)/dar tag $(ACTS)/train.jsonl.gz $(ACTS)/unlabelled.jsonl.gz --model build/teacher --out build/taught
+	$(BIN)/dar train --config conf/default.yaml --data $(ACTS) --out build/student $(GLOVE) \
+		soft_labels=build/taught report_on=$(ACTS)
+	cp build/student/*.* darlib/default_model
+
+# Fetched here so that the tests need no network. Without it, one test is skipped.
+.venv/minilm: | .venv/dev
+	-$(BIN)/hf download --quiet sentence-transformers/all-MiniLM-L6-v2 \
+		config.json model.safetensors tokenizer.json tokenizer_config.json vocab.txt && touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -24,6 +49,8 @@ $(BIN)/python:
 	$(BIN)/pip install -q -c constraints.txt -e .
 	@touch $@
 
-.venv/dev .venv/train .venv/cluster .venv/bench: .venv/base
+.venv/dev .venv/train .venv/transformer .venv/cluster .venv/bench: .venv/base
 	$(BIN)/pip install -q -c constraints.txt -e '.[$(@F)]'
 	@touch $@
+
+include cluster.mk
