@@ -39,7 +39,17 @@ class ReadSettings(Settings, frozen=True):
 
 class ClusterSettings(Settings, frozen=True):
     spark_master: str | None = None
+    """By default DAR_SPARK_MASTER, or what spark-submit was given, or a Spark of the run's own on this machine."""
     ray_address: str | None = None
+    """The head's HOST:PORT. By default RAY_ADDRESS, or a Ray of the run's own, which "local" asks for."""
+    spark: dict[str, str | int | float | bool] = {}
+    """Spark properties, such as spark.executor.memory."""
+    shuffle_above: Natural | None = None
+    """Spark shuffles the rows that more than this many tasks sent. By default 8 on S3 and 256 on a file system."""
+    actors_per_gpu: Natural = 2
+    """Tagging actors that share a GPU; 0 tags on CPUs."""
+    connect_seconds: Positive = 15
+    """How long a cluster may take to accept the run."""
 
 
 class BrakeSettings(Settings, frozen=True):
@@ -55,7 +65,9 @@ class JobSettings(Settings, frozen=True):
     """What tagging and training share."""
 
     engine: Literal["local", "cluster"] = "local"
+    """cluster runs the same stages on Spark and Ray."""
     forum: str | None = None
+    """The forum's name, where the data gives none."""
     workers: Positive | None = None
     """Worker processes; by default one a core."""
     part_bytes: Positive = 16 << 20
@@ -73,8 +85,11 @@ class TagSettings(JobSettings, frozen=True):
     history: bool | None = None
     """By default as the output was made, or for a new output on."""
     mode: Literal["upsert", "full"] = "upsert"
+    """full also deletes stored posts that the input lacks."""
     rebuild: bool = False
+    """Tag all stored posts again."""
     dry_run: bool = False
+    """Say what would change, and change nothing."""
     accept_stale: bool = False
     """Take the input as the truth even where it looks like a replay of an old dump."""
 

@@ -43,7 +43,7 @@ def _tag(arguments: argparse.Namespace) -> None:
         TagSettings, arguments, "engine", "forum", "model", "mode", "history", "rebuild", "dry_run"
     )
     try:
-        with engines.start(settings) as engine:
+        with engines.start(settings, arguments.phase) as engine:
             run = commands.tag(arguments.inputs, arguments.out, settings, engine, arguments.phase)
     except OtherPhaseError as stop:
         if PHASES.index(stop.phase) < PHASES.index(arguments.phase):

@@ -6,11 +6,16 @@ from typing import TYPE_CHECKING
 from darlib.config import JobSettings
 
 if TYPE_CHECKING:
+    from darlib.pipeline.runner import Phase
     from darlib.training.job import TrainingEngine
 
 
-def start(settings: JobSettings) -> AbstractContextManager["TrainingEngine"]:
+def start(settings: JobSettings, phase: "Phase | None" = None) -> AbstractContextManager["TrainingEngine"]:
     """An engine starts its processes when it first needs them, and ends them on leaving the block."""
+    if settings.engine == "cluster":
+        from darlib.engines.cluster import ClusterEngine
+
+        return ClusterEngine(settings, phase)
     from darlib.engines.local import LocalEngine
 
     return LocalEngine(settings)
