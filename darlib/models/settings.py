@@ -20,11 +20,13 @@ class EncoderSettings(Settings, frozen=True):
     tokeniser: Literal["fast", "nltk"] = "fast"
     """nltk is HUH's preprocessing, which strips punctuation."""
     max_tokens: Positive = 256
+    """A longer post is cut in the middle."""
     embedding: Positive = 128
     """Width of the CNN's embeddings; with GloVe as their start, GloVe's."""
     widths: tuple[Positive, ...] = (1, 2, 3)
+    """Of the CNN's filters, in tokens."""
     filters: Positive = 128
-    """For each width."""
+    """Of the CNN, for each width."""
     opening: Natural = 0
     """The CNN also pools this many of a post's first tokens alone, where a writer reacts to what came before."""
 
@@ -33,6 +35,7 @@ class HistorySettings(Settings, frozen=True):
     enabled: bool = True
     """False is the paper's "w/o user's history"."""
     top_k: Positive = 4
+    """History posts for each thread and act."""
     pool: Positive = 50
     """How many of an author's newest posts of each act are candidates."""
     confidence: Share = 0.6
@@ -40,7 +43,9 @@ class HistorySettings(Settings, frozen=True):
     selection: bool = True
     """False picks history at random. With the next two it is the paper's "w/o denoise"."""
     similarity_reweighting: bool = True
+    """Equations 14 to 19; false averages the history posts."""
     edge_reweighting: bool = True
+    """Equation 20; false weighs all label edges alike."""
 
 
 class ModelSettings(Settings, frozen=True):
@@ -57,15 +62,21 @@ class ModelSettings(Settings, frozen=True):
     """Width of the graph layer; 0 is the paper's "w/o graph"."""
     history: HistorySettings = HistorySettings()
     next_context: Positive = 48
+    """Width of the next-act model's context encoder."""
     next_acts: Positive = 16
+    """Width of its act encoder."""
     next_hidden: Positive = 64
+    """Width of its classifier."""
     next_protocol: Literal["causal", "tanaka"] = "causal"
     """tanaka tells the next-act model the known acts and whether the next speaker differs. For comparison only."""
     window: Positive = 33
+    """A longer thread is tagged in windows of this many posts."""
     margin: Natural = 3
     """Posts of context on each side of those that a window tags."""
     single_label: bool = False
+    """Each post has exactly one act."""
     dropout: Share = 0.3
+    """After the encoder, and before each classifier."""
 
     def __post_init__(self) -> None:
         if self.window < 2 * self.margin + 2:

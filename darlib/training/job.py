@@ -63,6 +63,8 @@ def train(path: str, out: str, settings: TrainSettings, engine: TrainingEngine) 
 
         surveyed = runner.step(SURVEY, parts, job)
         acts, facts = prepare.acts_found(surveyed, path), prepare.facts_found(surveyed)
+        if settings.start and set(acts) <= set(inherited := read_info(locate(settings.start)).acts):
+            acts = inherited  # a few labels may well lack a rare act, and the model is to fit the same outputs
         dev = data.load(files.dev, shared) if files.dev else None
         test = load_labelled(settings.report_on, shared) if settings.report_on else None
         held_out = None if dev is None else dev.thread_key[dev.firsts]

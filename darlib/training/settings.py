@@ -21,6 +21,7 @@ class TrainSettings(JobSettings, frozen=True):
     glove: str | None = None
     """Stanford's .txt, .txt.gz or .zip; by default the packaged model's vectors."""
     glove_words: Positive = 50_000
+    """How many of its words to keep."""
     embeddings: str | None = None
     """A BERT-like Hugging Face model whose word pieces start the CNN's embeddings; by default GloVe does."""
     soft_labels: str | None = None
@@ -36,6 +37,7 @@ class TrainSettings(JobSettings, frozen=True):
     quiet_days: Weight = 14.0
     """A thread that ends this near its forum's newest post is no example of no reply."""
     first_epochs: Positive = 4
+    """Of the first pass and the next-act model."""
     epochs: Natural = 3
     """Of both passes, after the first_epochs of the first alone."""
     batch_windows: Positive = 32
@@ -43,14 +45,19 @@ class TrainSettings(JobSettings, frozen=True):
     buffer_posts: Positive = 400_000
     """How many posts a worker holds and shuffles at a time."""
     learning_rate: Weight = 2e-3
+    """AdamW's, at its peak."""
     transformer_learning_rate: Weight = 1e-4
+    """The same for a transformer's own weights."""
     first_pass_rate: Weight = 0.25
     """The share of its learning rate that the first pass keeps while both passes train."""
     weight_decay: Weight = 0.05
+    """AdamW's."""
     next_weight: Weight = 0.3
     """Of the next-act and causal losses."""
     seed: Natural = 0
+    """Decides the first weights, the batches and dropout."""
     checkpoint_seconds: Weight = 300.0
+    """Time between checkpoints within an epoch."""
     gpu: bool | None = None
     """By default GPUs are used where there are some."""
     max_failures: Natural = 3

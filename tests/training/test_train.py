@@ -102,6 +102,12 @@ def test_training_can_start_from_the_default_model_with_other_acts(tmp_path):
         assert np.corrcoef(before[f"p_{act}"], after[f"p_{act}"])[0, 1] > 0.9
 
 
+def test_a_model_trained_on_from_the_default_one_keeps_the_acts_that_the_data_lacks(tmp_path):
+    data = data_folder(tmp_path / "data", train=10)
+    assert train(data, tmp_path / "model", "start=default", "first_epochs=1", "epochs=0") == 0
+    assert Tagger.load(tmp_path / "model").acts == Tagger.load().acts
+
+
 def test_the_papers_settings_train_with_one_act_a_post(tmp_path, capsys):
     data = data_folder(tmp_path / "data")
     paper = ["model.encoder.tokeniser=nltk", "model.roles=false", "model.projection=0", "history_labels=known"]
