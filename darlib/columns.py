@@ -64,6 +64,10 @@ def filled(column: Column, default: int | bool) -> np.ndarray:
     return array.fill_null(default).to_numpy(zero_copy_only=False)
 
 
+def among(column: Column, *values: Column) -> np.ndarray:
+    return filled(pc.is_in(column, pa.concat_arrays([whole(value) for value in values])), False)
+
+
 def to_bytes(column: Column) -> Ragged:
     """The bytes of a string or binary column; null is empty."""
     array = whole(column)

@@ -10,11 +10,24 @@ from darlib.schema import OUTPUT_FORMAT
 
 CATALOG = "_state/catalog.json"
 ERASED = "_state/erased.arrow"
+INPUT = "_state/input"
 LOCK = "_state/lock"
 MODEL = "_state/model"
 STAGING = "_state/staging"
+COMMIT = "_state/commit.json"
+"""Exists while a run is being published."""
 PLAN = "plan.json"
+PART_TABLES = ("posts", "threads")
 _LONGEST_FOLDER = 240
+
+
+def staging(dry_run: bool) -> str:
+    """A dry run has a folder of its own, so that it spares the work of a killed run."""
+    return "_state/dry_run" if dry_run else STAGING
+
+
+def run_file(run_id: str) -> str:
+    return f"runs/{run_id}.parquet"
 
 
 def forum_folder(forum: str) -> str:
@@ -26,7 +39,7 @@ def forum_folder(forum: str) -> str:
 
 
 def part_file(table: str, forum: str, part: int) -> str:
-    """`table` is posts, threads or _state/input."""
+    """`table` is posts, threads or INPUT."""
     return f"{table}/{forum_folder(forum)}/part-{part:06d}.parquet"
 
 

@@ -7,6 +7,7 @@ from darlib.cli import options
 from darlib.errors import DarError
 
 PHASES = ["ingest", "first_pass", "history", "second_pass"]
+_HINTS = {"stale": " (older than what is stored; --set accept_stale=true takes them all the same)"}
 
 
 def add_commands(commands: Any) -> None:
@@ -29,6 +30,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("out", metavar="URI")
     parser.add_argument("--forum", required=True, metavar="NAME")
     parser.add_argument("--author", required=True, metavar="ID", help="as in the author column")
+    parser.add_argument("--dry-run", action="store_const", const=True, help="count the posts, and change nothing")
     options.add_settings(parser)
     parser.set_defaults(run=_erase)
 
@@ -59,9 +61,12 @@ def _erase(arguments: argparse.Namespace) -> None:
     from darlib.config import TagSettings
     from darlib.pipeline import commands
 
-    settings = options.settings(TagSettings, arguments, "engine")
+    settings = options.settings(TagSettings, arguments, "engine", "dry_run")
     with engines.start(settings) as engine:
         run = commands.erase(arguments.out, arguments.forum, arguments.author, settings, engine)
+    if settings.dry_run:
+        print(f"Dry run: {arguments.out} is unchanged. Erasing would remove {run['posts_deleted']:,} posts.")
+        return
     print(f"Erased {run['posts_deleted']:,} posts, and tagged {run['threads_retagged']:,} threads again.")
     if not run["posts_deleted"]:
         print("No stored post had this author: check the id against the author column, not author_name.")
@@ -70,18 +75,16 @@ def _erase(arguments: argparse.Namespace) -> None:
 
 
 def summary(run: dict[str, Any]) -> str:
-    def reasons(name: str) -> str:
-        return "".join(
-            f"\n    {name.replace('_', ' ')}: {count:,} {reason}" for reason, count in sorted(run[name].items())
-        )
-
     seconds = (run["finished_at"] - run["started_at"]).total_seconds()
-    return (
-        "  rows: {rows_in:,} in = {rows_tagged:,} tagged + {rows_left_out:,} left out".format(**run)
-        + " + {rows_set_aside:,} set aside".format(**run)
-        + reasons("left_out")
-        + reasons("set_aside")
-        + "\n  posts: {posts_new:,} new, {posts_changed:,} changed, {posts_deleted:,} deleted".format(**run)
-        + "\n  through the model: {posts_retagged:,} posts in {threads_retagged:,} threads".format(**run)
-        + f"\n  {seconds:.1f} s, model {run['model_id']}, run {run['run_id']}"
-    )
+    lines = [
+        "rows: {rows_in:,} in = {rows_tagged:,} tagged + {rows_left_out:,} left out + {rows_set_aside:,} set aside",
+        *(
+            f"  {name.replace('_', ' ')}: {count:,} {reason}{_HINTS.get(reason, '')}"
+            for name in ("left_out", "set_aside")
+            for reason, count in sorted(run[name].items())
+        ),
+        "posts: {posts_new:,} new, {posts_changed:,} changed, {posts_deleted:,} deleted",
+        "through the model: {posts_retagged:,} posts in {threads_retagged:,} threads",
+        "{seconds:.1f} s, model {model_id}, run {run_id}",
+    ]
+    return "\n".join(f"  {line}" for line in lines).format(**run, seconds=seconds)

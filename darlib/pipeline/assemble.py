@@ -4,32 +4,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from darlib import hashing, layout, schema
-from darlib.columns import Column, filled, whole
-from darlib.errors import DarError
+from darlib import layout, schema
+from darlib.columns import among, filled, whole
 from darlib.pipeline import messages
 from darlib.pipeline.erasure import Erased
 from darlib.pipeline.job import Job, Tally
 from darlib.storage import tables
 from darlib.threads import Threads
 
-INPUT = "_state/input"
 RETIRED = pa.schema({"author_key": pa.int64(), "thread_key": pa.int64()})
-
-
-def among(column: Column, *values: Column) -> np.ndarray:
-    return filled(pc.is_in(column, pa.concat_arrays([whole(value) for value in values])), False)
 
 
 def assemble(job: Job, forums: dict[int, str], part: int) -> Tally:
     """Keeps the changed threads as "threads", their ids and vanished ones' as "stale", and leavers as "moved"."""
     tally, forum = Tally(), forums[part]
-    stored = job.stored_part(INPUT, forum, part)
-    if stored is None and part in job.catalog.parts:
-        raise DarError(
-            f"{job.out}/{layout.part_file(INPUT, forum, part)} is missing. Restore it, or tag into a new output"
-        )
-    stored = schema.STORED.empty_table() if stored is None else stored
+    stored = job.stored_input(forum, part)
     incoming = job.staging.receive("posts", part, schema.STORED)
     edits = job.staging.receive("edits", part, messages.EDITS)
 
@@ -45,20 +34,16 @@ def assemble(job: Job, forums: dict[int, str], part: int) -> Tally:
 
     erased = Erased.load(job)
     if len(edited(messages.ERASED)):
-        old = Threads.ordered(before)
-        opened = old.posts.filter(old.is_opener & among(old.posts["post_id"], edited(messages.ERASED)["post_id"]))
-        digests = erased.digests("thread", opened["forum"], opened["thread_id"]).to_pylist()
-        tally.note("erased", forum, digests)
-        erased = erased.including(forum, digests)
+        erased.note(tally, "thread_id", _openers(edited(messages.ERASED), Threads.ordered(before)))
+        erased = erased.including(tally)
     leaving = edited(messages.MOVED, messages.DELETED, messages.ABSENT, messages.ERASED)["post_id"]
-    staying = _corrected(
-        before.filter(~among(before["post_id"], leaving, incoming["post_id"])), edited(messages.CORRECTED)
-    )
+    staying = before.filter(~among(before["post_id"], leaving, incoming["post_id"]))
+    staying = _corrected(staying, edited(messages.CORRECTED))
     threads = Threads.ordered(erased.behead(pa.concat_tables([staying, incoming])))
 
     after = pa.concat_tables([stored.filter(~touched), threads.posts])
     if len(incoming) or len(edits):
-        tables.write_parquet(job.staged(layout.part_file(INPUT, forum, part)), after)
+        tables.write_parquet(job.staged(layout.part_file(layout.INPUT, forum, part)), after)
     job.staging.keep("threads", part, threads.posts)
     job.staging.keep("stale", part, pa.table({"thread_id": stale}))
     job.staging.keep("moved", part, edited(messages.MOVED).select(["thread_id", "post_id"]))
@@ -67,6 +52,17 @@ def assemble(job: Job, forums: dict[int, str], part: int) -> Tally:
     tally.count("retagged_posts", part, len(threads.posts))
     tally.count("retagged_threads", "all", len(threads))
     return tally
+
+
+def _openers(posts: pa.Table, threads: Threads) -> pa.Table:
+    """Those of `posts` that open their thread, or did until they were deleted."""
+    thread = pc.index_in(posts["thread_id"], whole(threads.posts["thread_id"].take(threads.firsts)))
+    first_row = pa.array(threads.firsts).take(thread)
+    first = threads.posts.take(first_row)
+    opens = pc.and_(pc.equal(posts["post_id"], first["post_id"]), pa.array(threads.is_opener).take(first_row))
+    precedes = pc.coalesce(*(pc.less(posts[name], first[name]) for name in ("created_at", "sequence")))
+    opened = filled(precedes, False) & ~among(posts["post_id"], threads.posts["post_id"])
+    return posts.filter(filled(opens, False) | opened & ~filled(first["is_opener"], False))
 
 
 def _corrected(posts: pa.Table, corrections: pa.Table) -> pa.Table:
@@ -78,8 +74,5 @@ def _corrected(posts: pa.Table, corrections: pa.Table) -> pa.Table:
 def _retire(job: Job, posts: pa.Table, part: int) -> None:
     """Has the history store drop what it holds of these posts' threads; the first pass sends it anew."""
     if job.history and not job.settings.rebuild:
-        keys = {
-            name: hashing.key(posts["forum"], posts[column])
-            for name, column in zip(RETIRED.names, ("author", "thread_id"), strict=True)
-        }
+        keys = {"author_key": Threads(posts).key("author"), "thread_key": Threads(posts).thread_key}
         job.staging.send("retired", part, schema.conform(keys, RETIRED), job.bucket_of(keys["author_key"]))

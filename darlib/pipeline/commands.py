@@ -1,112 +1,131 @@
 """The three ways to change an output. Each returns the run's row of `runs`."""
 
-from collections.abc import Sequence
-from datetime import UTC, datetime
+import logging
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pyarrow as pa
 
-from darlib import hashing, layout, storage
+from darlib import hashing, layout, schema, storage
 from darlib.config import TagSettings
 from darlib.errors import DarError
-from darlib.pipeline import brake, publish, session, stages
-from darlib.pipeline.erasure import Erased
-from darlib.pipeline.job import Job
+from darlib.pipeline import brake, messages, publish, record, session, stages
+from darlib.pipeline.job import Job, Tally
+from darlib.pipeline.match import Input
 from darlib.pipeline.runner import Engine, Phase, Runner
+from darlib.pipeline.session import Plan
+from darlib.threads import post_names
 
-_NO_INPUT = stages.Input([], {})
+log = logging.getLogger(__name__)
+_NO_INPUT = Input([], {})
+_Match = Callable[[Runner, Job, Plan], tuple[Job, Input]]
+"""Runs the stages that find what a command changes."""
 
 
 def tag(
     inputs: Sequence[str], out: str, settings: TagSettings, engine: Engine, phase: Phase | None = None
 ) -> dict[str, Any]:
     """With `phase`, raises OtherPhaseError where the next job has to take over."""
-    inputs, out = [storage.absolute(uri) for uri in inputs], storage.absolute(out)
-    if not inputs:
-        if not settings.rebuild:
-            raise DarError("give an input to tag, or --rebuild to tag the stored posts again")
-        layout.read_catalog(out)
-    with session.writing(out):
-        job, plan = session.start(out, inputs, settings)
-        runner = Runner(engine, job.staging, phase)
+    if not inputs and not settings.rebuild:
+        raise DarError("give an input to tag, or --rebuild to tag the stored posts again")
+
+    def match(runner: Runner, job: Job, plan: Plan) -> tuple[Job, Input]:
         job, given = stages.ingest(runner, job, plan.splits)
-        forums = stages.place_rows(runner, job, given)
-        brake.check(job, runner.tally)
-        if not forums and not job.catalog.parts:
-            raise DarError(f"found no post to tag in {', '.join(inputs)}")
-        if settings.dry_run:
-            stages.assemble_parts(runner, job, forums)
-            publish.discard(out)
-            return _run_row("tag", inputs, job, plan, runner)
-        stages.tag_parts(runner, job, forums)
-        row = _run_row("tag", inputs, job, plan, runner)
-        publish.commit(job, runner.tally, given.dumps, forums, row)
-    return row
+        if settings.mode == "full":
+            plan.check_inputs_unchanged()
+        return job, given
+
+    inputs = [storage.absolute(uri) for uri in inputs]
+    return _run(record.Request("tag", inputs), out, settings, engine, match, inputs, phase)
 
 
 def erase(out: str, forum: str, author: str, settings: TagSettings, engine: Engine) -> dict[str, Any]:
-    out = storage.absolute(out)
-    layout.read_catalog(out)
-    with session.writing(out):
-        job, plan = session.start(out, [], settings, "erase", forum, author)
+    def match(runner: Runner, job: Job, plan: Plan) -> tuple[Job, Input]:
         if forum not in job.catalog.forums:
             raise DarError(f"{out} has no forum {forum!r}. It has: {', '.join(sorted(job.catalog.forums)[:20])}")
-        runner = Runner(engine, job.staging)
         runner.step(stages.MATCH_AUTHOR, range(job.buckets), job, forum, author)
-        forums = stages.place_rows(runner, job, _NO_INPUT)
-        stages.tag_parts(runner, job, forums)
-        erased = Erased.load(job)
-        digests = erased.digests("author", pa.array([forum]), pa.array([author])).to_pylist()
-        erased.including(forum, digests + runner.tally.noted("erased")[forum]).stage(job)
-        row = _run_row("erase", [], job, plan, runner) | {"forums": [forum]}
-        publish.commit(job, runner.tally, {}, forums, row)
-    return row
+        return job, _NO_INPUT
+
+    return _run(record.Request("erase", [], [forum], author), out, settings, engine, match)
 
 
 def correct(out: str, corrections: pa.Table, source: str, settings: TagSettings, engine: Engine) -> dict[str, Any]:
     """`corrections` has messages.CORRECTIONS' columns and a row a post. A null correction withdraws an earlier one."""
-    out = storage.absolute(out)
-    layout.read_catalog(out)
-    with session.writing(out):
-        job, plan = session.start(out, [], settings, "correct", corrections.to_pylist())
-        runner = Runner(engine, job.staging)
-        job.staging.send(
-            "corrections", 0, corrections, job.bucket_of(hashing.key(corrections["forum"], corrections["post_id"]))
-        )
-        unknown = runner.step(stages.MATCH_CORRECTIONS, range(job.buckets), job).noted("unknown_posts")["all"]
-        if unknown:
+    corrections = schema.conform(schema.columns_of(corrections), messages.CORRECTIONS)
+    if len(post_names(corrections).unique()) < len(corrections):
+        raise DarError(f"{source} corrects a post twice. Keep one row for each post")
+
+    def match(runner: Runner, job: Job, plan: Plan) -> tuple[Job, Input]:
+        buckets = job.bucket_of(hashing.key(corrections["forum"], corrections["post_id"]))
+        job.staging.send("corrections", 0, corrections, buckets)
+        if unknown := runner.step(stages.MATCH_CORRECTIONS, range(job.buckets), job).noted("unknown_posts")["all"]:
             raise DarError(
                 f"{source} names posts that {out} does not hold, such as {min(unknown)!r}. Nothing was changed"
             )
-        forums = stages.place_rows(runner, job, _NO_INPUT)
-        stages.tag_parts(runner, job, forums)
-        row = _run_row("correct", [source], job, plan, runner) | {"forums": sorted(set(forums.values()))}
-        publish.commit(job, runner.tally, {}, forums, row)
+        return job, _NO_INPUT
+
+    forums = sorted(corrections["forum"].drop_null().unique().to_pylist())
+    return _run(record.Request("correct", [source], forums, corrections.to_pylist()), out, settings, engine, match)
+
+
+def _run(
+    request: record.Request,
+    out: str,
+    settings: TagSettings,
+    engine: Engine,
+    match: _Match,
+    dumps: Sequence[str] = (),
+    phase: Phase | None = None,
+) -> dict[str, Any]:
+    out = storage.absolute(out)
+    with session.locked(out) as completed:
+        if not dumps:
+            _require_output(out, request, settings)
+        job, plan = session.start(out, dumps, settings, request)
+        if completed and completed.fingerprint == plan.fingerprint:  # this very command was killed while publishing
+            publish.discard(out)
+            return record.read(out, completed.run_id)
+        with session.resumable(out, settings.dry_run):
+            runner = Runner(engine, job.staging, phase)
+            job, given = match(runner, job, plan)
+            forums = stages.place_rows(runner, job, given)
+            if dumps:
+                _require_posts(dumps, job, runner.tally)
+            brake.check(job, runner.tally)
+            _warn(job, given, runner.tally)
+            if settings.dry_run:
+                stages.assemble_parts(runner, job, forums)
+                return record.row(request, job, plan.started_at, runner)
+            stages.tag_parts(runner, job, forums)
+            row = record.row(request, job, plan.started_at, runner)
+            publish.commit(job, runner.tally, given.dumps, forums, row, plan.fingerprint)
+        publish.finish(out)
     return row
 
 
-def _run_row(command: str, inputs: Sequence[str], job: Job, plan: session.Plan, runner: Runner) -> dict[str, Any]:
-    tally = runner.tally
-    newest = max(tally.noted("newest_post").get("all", [0]))
-    return {
-        "run_id": job.run_id,
-        "command": command,
-        "started_at": plan.started_at,
-        "finished_at": datetime.now(UTC),
-        "engine": job.settings.engine,
-        "mode": job.settings.mode,
-        "inputs": list(inputs),
-        "forums": sorted(tally.counted("forum_rows")),
-        "model_id": job.model_id,
-        **{f"rows_{name}": tally.counted("rows").get(name, 0) for name in ("in", "tagged")},
-        **{f"rows_{name}": tally.total(name) for name in ("left_out", "set_aside")},
-        **{name: tally.counted(name) for name in ("left_out", "set_aside")},
-        **{f"posts_{name}": tally.counted("posts").get(name, 0) for name in ("new", "changed", "deleted")},
-        "posts_retagged": tally.total("retagged_posts"),
-        "threads_retagged": tally.total("retagged_threads"),
-        "newest_post_at": datetime.fromtimestamp(newest / 1e6, UTC) if newest else None,
-        "act_counts": tally.counted("acts"),
-        "words": tally.counted("words").get("all", 0),
-        "unknown_words": tally.counted("words").get("unknown", 0),
-        "stage_seconds": runner.seconds,
-    }
+def _require_output(out: str, request: record.Request, settings: TagSettings) -> None:
+    if request.command == "erase" and not settings.dry_run and not layout.find_catalog(out):
+        publish.discard(out)  # a first run that was killed has staged the author's posts
+    layout.read_catalog(out)
+
+
+def _require_posts(inputs: Sequence[str], job: Job, tally: Tally) -> None:
+    """An empty file is a quiet night. Rows of which none is a post are an accident."""
+    reasons = tally.counted("left_out") | tally.counted("set_aside")
+    is_quiet = reasons.keys() <= {"empty_file"}
+    concerns_stored_posts = not reasons.keys().isdisjoint({"stale", "deleted", "erased"})
+    if not tally.counted("rows").get("tagged") and not (job.catalog.generation and (is_quiet or concerns_stored_posts)):
+        found = brake.itemise(reasons, tally) or "no rows"
+        raise DarError(f"found no post to tag in {', '.join(inputs)} ({found}). docs/inputs.md describes the formats")
+
+
+def _warn(job: Job, given: Input, tally: Tally) -> None:
+    if job.settings.mode == "full" and not job.settings.accept_stale:
+        for forum in (name for name, dump in given.dumps.items() if dump.is_replay):
+            log.warning(
+                "this dump of %r came before, and others since, so it deletes nothing. "
+                "To take it as the truth: --set accept_stale=true",
+                forum,
+            )
+    if missed := tally.total("absent") - tally.total("deleted_as_absent"):
+        log.warning("%d absent posts are kept until another dump lacks them too: they may be unreadable rows", missed)

@@ -4,11 +4,11 @@ from functools import lru_cache
 
 import pyarrow as pa
 
-from darlib.columns import filled, pack
+from darlib.columns import among, filled, pack
 from darlib.history import select
 from darlib.history.glove import Glove
 from darlib.models.settings import read_files, read_info
-from darlib.pipeline.assemble import RETIRED, among
+from darlib.pipeline.assemble import RETIRED
 from darlib.pipeline.job import Job, Tally
 from darlib.threads import Threads
 
@@ -34,15 +34,18 @@ def pool(job: Job, part: int) -> Tally:
 def nominate(job: Job, bucket: int) -> Tally:
     """Brings the bucket's store up to date, and sends each part its threads' nominees with their states."""
     tally, staging = Tally(), job.staging
-    store = (
-        select.ENTRIES.empty_table() if job.settings.rebuild else job.stored_bucket("history", bucket, select.ENTRIES)
-    )
     retired, entries = staging.receive("retired", bucket, RETIRED), staging.receive("entries", bucket, select.ENTRIES)
-    if len(retired):
-        store = store.filter(~among(store["thread_key"], retired["thread_key"]))
-    store = pa.concat_tables([store, entries])
-    job.stage_bucket("history", bucket, store, changed=bool(len(retired) or len(entries) or job.settings.rebuild))
-    nominated = select.nominate(store, staging.receive("queries", bucket, select.QUERIES), read_info(job.model))
+    queries = staging.receive("queries", bucket, select.QUERIES)
+    rewrites = job.rewrites_bucket(changed=bool(len(retired) or len(entries) or job.settings.rebuild))
+    if not rewrites and not len(queries):
+        return tally
+    store = entries
+    if not job.settings.rebuild:
+        stored = job.stored_bucket("history", bucket, select.ENTRIES)
+        store = pa.concat_tables([stored.filter(~among(stored["thread_key"], retired["thread_key"])), entries])
+    if rewrites:
+        job.stage_bucket("history", bucket, store)
+    nominated = select.nominate(store, queries, read_info(job.model))
     for name, table in zip(("nominees", "states"), nominated, strict=True):
         staging.send(name, bucket, table, filled(table["part"], 0))
         tally.count("history_bytes", name, table.nbytes)
@@ -55,7 +58,6 @@ def gather(job: Job, part: int) -> Tally:
     selection = select.merge(threads, staging.receive("nominees", part, select.NOMINEES), read_info(job.model))
     states = staging.receive("states", part, select.STATES)
     staging.keep("selection", part, selection.to_table())
-    staging.keep(
-        "selected_states", part, states.filter(among(states["post_key"], pa.array(selection.post_key_TSK.ravel())))
-    )
+    selected = among(states["post_key"], pa.array(selection.post_key_TSK.ravel()))
+    staging.keep("selected_states", part, states.filter(selected))
     return Tally()

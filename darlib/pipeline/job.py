@@ -1,6 +1,7 @@
 """What every task of a run is told, and what it reports back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,10 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from darlib import layout, storage
+from darlib import layout, schema, storage
 from darlib.columns import filled
 from darlib.config import TagSettings
+from darlib.errors import DarError
 from darlib.pipeline.staging import Staging
 from darlib.storage import tables
 
@@ -51,6 +53,14 @@ class Tally(msgspec.Struct):
                 self.note(section, name, items)
 
 
+@contextmanager
+def _intact(uri: str, remedy: str = "Restore the output from a backup, or tag into a new one") -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowInvalid) as error:
+        raise DarError(f"{uri} is missing or damaged: {error}. {remedy}") from error
+
+
 @dataclass(frozen=True)
 class Job:
     out: str
@@ -66,7 +76,7 @@ class Job:
 
     @property
     def staging(self) -> Staging:
-        return Staging(f"{self.out}/{layout.STAGING}")
+        return Staging(f"{self.out}/{layout.staging(self.settings.dry_run)}")
 
     def staged(self, path: str, wave: str = "final") -> str:
         """Where to write a file that publishing will move to `path` under the output."""
@@ -83,18 +93,36 @@ class Job:
         """A store's first column is its key. When the buckets double, each takes its share of an old one."""
         if not self.catalog.generation:
             return schema.empty_table()
-        table = tables.read_arrow(f"{self.out}/{layout.bucket_file(store, bucket % self.catalog.buckets)}")
+        with _intact(uri := f"{self.out}/{layout.bucket_file(store, bucket % self.catalog.buckets)}"):
+            table = tables.read_arrow(uri)
         return table.filter(self.bucket_of(filled(table[0], 0)) == bucket) if self.rebuckets else table
 
-    def stage_bucket(self, store: str, bucket: int, table: pa.Table, changed: bool) -> None:
-        if changed or self.rebuckets or not self.catalog.generation:
-            tables.write_arrow(self.staged(layout.bucket_file(store, bucket)), table.schema, [table], durable=True)
+    def rewrites_bucket(self, changed: bool) -> bool:
+        return changed or self.rebuckets or not self.catalog.generation
 
-    def stored_part(self, table: str, forum: str, part: int) -> pa.Table | None:
+    def stage_bucket(self, store: str, bucket: int, table: pa.Table) -> None:
+        tables.write_arrow(self.staged(layout.bucket_file(store, bucket)), table.schema, [table], durable=True)
+
+    def stored_input(self, forum: str, part: int) -> pa.Table:
+        if part not in self.catalog.parts:
+            return schema.STORED.empty_table()
+        with _intact(uri := f"{self.out}/{layout.part_file(layout.INPUT, forum, part)}"):
+            return tables.read_parquet(uri)
+
+    def published(self, table: str, forum: str, part: int) -> pa.Table | None:
         uri = f"{self.out}/{layout.part_file(table, forum, part)}"
-        return tables.read_parquet(uri) if part in self.catalog.parts and storage.exists(uri) else None
+        with _intact(uri, "Delete it, and the next run writes it anew"):
+            return tables.read_parquet(uri) if part in self.catalog.parts and storage.exists(uri) else None
+
+    def unpublished_parts(self) -> set[int]:
+        """The stored parts that have lost a file."""
+        found = {file.uri for table in layout.PART_TABLES for file in storage.walk(f"{self.out}/{table}")}
+        return {
+            number
+            for number, part in self.catalog.parts.items()
+            for table in layout.PART_TABLES
+            if f"{self.out}/{layout.part_file(table, part.forum, number)}" not in found
+        }
 
     def is_published(self, forum: str, part: int) -> bool:
-        return all(
-            storage.exists(f"{self.out}/{layout.part_file(table, forum, part)}") for table in ("posts", "threads")
-        )
+        return all(storage.exists(f"{self.out}/{layout.part_file(table, forum, part)}") for table in layout.PART_TABLES)

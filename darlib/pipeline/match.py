@@ -8,38 +8,32 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from darlib import hashing, schema
-from darlib.columns import Column, filled, pack, to_bytes
-from darlib.pipeline import messages
-from darlib.pipeline.erasure import Erased
+from darlib.columns import among, filled
+from darlib.pipeline import messages, resolve
+from darlib.pipeline.index import PostIndex, edits, is_live
 from darlib.pipeline.job import Job, Tally
-from darlib.pipeline.messages import ABSENT, CORRECTED, DELETED, ERASED, MOVED, POST_INDEX
-from darlib.pipeline.read import ChunkFile
-from darlib.threads import NEVER, latest_copies, post_names
+from darlib.pipeline.messages import ABSENT, DELETED, ERASED, MISSED, MOVED
+from darlib.pipeline.read import ChunkFile, chunk_of
+from darlib.pipeline.staleness import Dump, Dumps, is_stale, with_present
+from darlib.threads import NEVER, latest_copies
 
 
-class Dump(NamedTuple):
-    """What the input as a whole says of one forum. Times are microseconds, or 0 where there are none."""
+class Input(NamedTuple):
+    """What is known of the input once it has been read."""
 
-    newest: int
-    high_water: int
-    """The newest time in this or any earlier input."""
-    is_replay: bool
-    """The very same rows came before, and others since."""
-
-
-def per_forum(dumps: dict[str, Dump], forums: Column) -> Dump:
-    """A Dump of arrays, with an entry for each of `forums`."""
-    at = filled(pc.index_in(forums, pa.array(dumps, pa.string())), 0)
-    newest, high_water, is_replay = np.array(list(dumps.values()), np.int64).reshape(-1, 3)[at].T
-    return Dump(newest, high_water, is_replay.astype(bool))
-
-
-def chunk_of(chunks: Sequence[ChunkFile], rows: Column) -> np.ndarray:
-    return np.searchsorted([chunk.first_sequence for chunk in chunks], filled(rows, 0), "right") - 1
+    chunks: Sequence[ChunkFile]
+    dumps: dict[str, Dump]
+    rounds: int = 0
+    """How many it took to find each post's thread."""
+    has_unreadable_rows: bool = False
 
 
 def _differs(a: pa.Table, b: pa.Table, column: str) -> np.ndarray:
     return filled(pc.not_equal(a[column], b[column]), False)
+
+
+def _is_redated(new: pa.Table, old: pa.Table) -> np.ndarray:
+    return filled(new["updated_at"], NEVER) > filled(old["updated_at"], NEVER)
 
 
 def _are_strangers(a: pa.Table, b: pa.Table) -> np.ndarray:
@@ -47,156 +41,106 @@ def _are_strangers(a: pa.Table, b: pa.Table) -> np.ndarray:
     return _differs(a, b, "author_key") & (_differs(a, b, "created_at") | _differs(a, b, "thread_id"))
 
 
-def _edits(posts: pa.Table, kind: int) -> pa.Table:
-    added = {"thread_key": hashing.key(posts["forum"], posts["thread_id"]), "kind": np.full(len(posts), kind)}
-    return schema.conform(schema.columns_of(posts) | added, messages.EDITS)
+def _with_threads(job: Job, given: Input, keys: pa.Table, index: PostIndex, rows: pa.Array) -> pa.Table:
+    """A post's thread is the one that it names, else its parent's, else the one that it is stored in."""
+    inherited = resolve.answers(job, given.rounds, index.bucket, keys["sequence"])["thread_id"]
+    thread = pc.coalesce(keys["thread_id"], inherited, index.stored["thread_id"].take(rows))
+    # With the thread in it, a version also tells a comment that moved along with its parent.
+    changes = {"thread_id": thread, "content": hashing.key(keys["content"], thread)}
+    return schema.conform(schema.columns_of(keys) | changes, messages.KEYS)
 
 
-def _send_edits(job: Job, bucket: int, edits: pa.Table) -> None:
-    job.staging.send("thread_edits", bucket, edits, job.bucket_of(filled(edits["thread_key"], 0)))
-
-
-def _incoming(
-    job: Job, chunks: Sequence[ChunkFile], bucket: int, stored: pa.Table, tally: Tally
-) -> tuple[pa.Table, pa.Table]:
-    """One row for each usable post, with its thread; and beside it the stored row, or nulls."""
-    keys = job.staging.receive("keys", bucket, messages.KEYS)
-    answers = job.staging.receive("answers", bucket, messages.ANSWERS)
-    old = stored.take(pc.index_in(post_names(keys), post_names(stored)))
-    answered = answers["thread_id"].take(pc.index_in(keys["sequence"], answers["sequence"].combine_chunks()))
-    threads = pc.coalesce(keys["thread_id"], answered, old["thread_id"])
-    keys = keys.set_column(keys.schema.get_field_index("thread_id"), "thread_id", threads)
-
-    latest, erased = latest_copies(keys), filled(keys["erased"], False)
-    copy = (latest != np.arange(len(keys))) & ~erased
+def _sift(job: Job, given: Input, bucket: int, keys: pa.Table, tally: Tally) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows stand for a usable post, and which for an erased one. The others are counted or refused."""
+    latest = latest_copies(keys)
+    is_latest, erased = latest == np.arange(len(keys)), filled(keys["erased"], False)
+    copy = ~is_latest & ~erased
     conflict = copy & _are_strangers(keys, keys.take(latest)) if copy.any() else copy
-    orphan = ~copy & ~erased & filled(threads.is_null(), False) & ~filled(keys["deleted"], False)
+    orphan = is_latest & ~erased & filled(keys["thread_id"].is_null(), False) & ~filled(keys["deleted"], False)
     tally.count("left_out", "erased", erased.sum())
     tally.count("left_out", "duplicate", (copy & ~conflict).sum())
-    refused = {"row": keys["sequence"], "reason": pc.if_else(conflict, "id_conflict", "missing_parent")}
-    refusals = schema.conform(refused, messages.REFUSED).filter(conflict | orphan)
-    job.staging.send("refused", bucket, refusals, chunk_of(chunks, refusals["row"]))
-    usable = ~(copy | erased | orphan)
-    return keys.filter(usable), old.filter(usable)
+    for reason, refused in (("id_conflict", conflict), ("missing_parent", orphan)):
+        rows = keys["sequence"].filter(refused)
+        refusals = schema.conform({"row": rows, "reason": pa.repeat(reason, len(rows))}, messages.REFUSED)
+        job.staging.send("refused", f"{reason}-{bucket}", refusals, chunk_of(given.chunks, rows))
+    return is_latest & ~erased & ~orphan, is_latest & erased
 
 
-def _is_stale(new: pa.Table, old: pa.Table, dump: Dump) -> np.ndarray:
-    """Would this row undo something that a later input did? docs/nightly.md gives the rules in words."""
-    edited, stored_edit = filled(new["updated_at"], NEVER), filled(old["updated_at"], NEVER)
-    changed_at, gone = filled(old["changed_at"], NEVER), filled(old["gone"], 0)
-    # A post that was never edited has no such time, so it is older than the stored edit unless the dump is newer.
-    older = (edited < stored_edit) & ((edited != NEVER) | (dump.newest < stored_edit)) & ~filled(new["deleted"], False)
-    data, offsets = to_bytes(old["past"])
-    owner = np.repeat(np.arange(len(old)), np.diff(offsets) // 8)
-    seen = np.zeros(len(old), bool)
-    seen[owner[data[offsets[0] : offsets[-1]].view("<i8") == filled(new["content"], 0)[owner]]] = True
-    reverts = seen & (edited <= stored_edit) & (dump.newest <= changed_at)
-    revives = np.where(
-        gone == DELETED,
-        edited <= np.maximum(stored_edit, changed_at),
-        (gone == ABSENT) & (dump.is_replay | (dump.newest < changed_at)),
-    )
-    outdated_deletion = (edited != NEVER) & (edited < stored_edit)
-    return np.where(filled(new["deleted"], False), outdated_deletion | seen, older | reverts | revives)
+def _send_arrivals(job: Job, bucket: int, keys: pa.Table, old: pa.Table, written: np.ndarray, sent: np.ndarray) -> None:
+    thread_key = hashing.key(keys["forum"], keys["thread_id"])
+    columns = schema.columns_of(keys) | {
+        "row": pc.if_else(written, keys["sequence"], None),
+        "sequence": pc.coalesce(old["sequence"], keys["sequence"]),
+        "correction": old["correction"],
+        "thread_key": thread_key,
+    }
+    arrivals = schema.conform(columns, messages.ARRIVALS)
+    job.staging.send("arrivals", bucket, arrivals.filter(sent), job.bucket_of(thread_key[sent]))
 
 
-def match(job: Job, chunks: Sequence[ChunkFile], dumps: dict[str, Dump], bucket: int) -> Tally:
-    tally, full = Tally(), job.settings.mode == "full"
-    stored = job.stored_bucket("post_index", bucket, POST_INDEX)
-    new, old = _incoming(job, chunks, bucket, stored, tally)
-    dump, deleted = per_forum(dumps, new["forum"]), filled(new["deleted"], False)
-    known = filled(old["post_id"].is_valid(), False)
-    live = known & filled(old["gone"].is_null(), False)
-    moves = _differs(new, old, "thread_id")
-    same = np.where(deleted, filled(old["gone"], 0) == DELETED, live & ~moves & ~_differs(new, old, "content"))
-    stale = known & ~same & _is_stale(new, old, dump) & (not job.settings.accept_stale)
-    applied = ~same & ~stale
+def _absences(job: Job, given: Input, index: PostIndex, present: np.ndarray) -> pa.Table:
+    """An unreadable row may be any absent post's, so beside one a post must be absent from two different dumps."""
+    whole_dumps = [name for name, dump in given.dumps.items() if job.settings.accept_stale or not dump.is_replay]
+    covered = among(index.stored["forum"], pa.array(whole_dumps, pa.string()))
+    absent = index.stored.filter(covered & is_live(index.stored) & ~present)
+    missed_before = filled(pc.not_equal(absent["missed_in"], Dumps.of(given.dumps, absent["forum"]).fingerprint), False)
+    return edits(absent, np.where(missed_before | (not given.has_unreadable_rows), ABSENT, MISSED))
+
+
+def _index_rows(given: Input, new: pa.Table, old: pa.Table, applied: np.ndarray) -> pa.Table:
+    now = pa.array(Dumps.of(given.dumps, new["forum"]).high_water, schema.TIME)
+    replaces = applied & _differs(new, old, "content")
+    columns = schema.columns_of(new) | {
+        "sequence": pc.coalesce(old["sequence"], new["sequence"]),
+        # `dar erase` must still find the post, and know whether it opened its thread.
+        "author_key": pc.coalesce(new["author_key"], old["author_key"]),
+        "created_at": pc.coalesce(new["created_at"], old["created_at"]),
+        "updated_at": pc.if_else(applied | _is_redated(new, old), new["updated_at"], old["updated_at"]),
+        "gone": pc.if_else(new["deleted"], DELETED, None),
+        "past": pc.if_else(replaces, with_present(old), old["past"]),
+        "changed_at": pc.if_else(applied, now, old["changed_at"]),
+        "correction": old["correction"],
+    }
+    return schema.conform(columns, messages.POST_INDEX)
+
+
+def match(job: Job, given: Input, bucket: int) -> Tally:
+    tally, index = Tally(), PostIndex(job, bucket)
+    new = job.staging.receive("keys", bucket, messages.KEYS)
+    rows = index.find(new)
+    new, old = _with_threads(job, given, new, index, rows), index.stored.take(rows)
+    usable, erased = _sift(job, given, bucket, new, tally)
+
+    deleted, known, live = filled(new["deleted"], False), filled(rows.is_valid(), False), is_live(old)
+    same = usable & np.where(deleted, filled(old["gone"], 0) == DELETED, live & ~_differs(new, old, "content"))
+    stale = usable & known & ~same & (not job.settings.accept_stale)
+    stale &= is_stale(new, old, Dumps.of(given.dumps, new["forum"]))
+    applied = usable & ~same & ~stale
     written = applied & ~deleted
 
-    tally.count("rows", "tagged", (~deleted & ~stale).sum())
+    tally.count("rows", "tagged", (usable & ~stale & ~deleted).sum())
     tally.count("left_out", "stale", stale.sum())
-    tally.count("left_out", "deleted", (deleted & ~stale).sum())
+    tally.count("left_out", "deleted", (usable & ~stale & deleted).sum())
     tally.count("posts", "new", (written & ~live).sum())
     tally.count("posts", "changed", (written & live).sum())
-    tally.count("posts", "deleted", (applied & deleted & live).sum())
+    tally.count("posts", "deleted", (live & (erased | applied & deleted)).sum())
     tally.count_values("overwritten", new["forum"].filter(written & live & _are_strangers(new, old)))
 
-    sequence = pc.coalesce(old["sequence"], new["sequence"])
-    arrivals = schema.columns_of(new) | {
-        "row": pc.if_else(written, new["sequence"], None),
-        "sequence": sequence,
-        "correction": old["correction"],
-        "thread_key": hashing.key(new["forum"], new["thread_id"]),
-    }
-    sent = ~deleted if full else written
-    job.staging.send(
-        "arrivals",
-        bucket,
-        schema.conform(arrivals, messages.ARRIVALS).filter(sent),
-        job.bucket_of(arrivals["thread_key"][sent]),
-    )
-
-    edits = [_edits(old.filter(written & live & moves), MOVED), _edits(old.filter(applied & deleted & live), DELETED)]
-    if full:
-        whole_dumps = [forum for forum, one in dumps.items() if not one.is_replay or job.settings.accept_stale]
-        present = filled(pc.is_in(post_names(stored), post_names(new)), False)
-        covered = filled(
-            pc.and_(pc.is_in(stored["forum"], pa.array(whole_dumps, pa.string())), stored["gone"].is_null()), False
-        )
-        edits.append(_edits(stored.filter(covered & ~present), ABSENT))
-    _send_edits(job, bucket, pa.concat_tables(edits))
+    changes = [
+        edits(old.filter(live & written & _differs(new, old, "thread_id")), MOVED),
+        edits(old.filter(live & applied & deleted), DELETED),
+        edits(old.filter(erased), ERASED),
+    ]
+    if job.settings.mode == "full":  # every post that came counts toward its thread's being complete
+        came = (usable | erased) & ~deleted & filled(new["thread_id"].is_valid(), False)
+        _send_arrivals(job, bucket, new, old, written, came)
+        changes.append(_absences(job, given, index, index.mask(rows)))
+    else:
+        _send_arrivals(job, bucket, new, old, written, written)
+    index.send_edits(*changes)
 
     # An edit that changed nothing we store still dates the post, so that older versions stay out.
-    redated = same & (filled(new["updated_at"], NEVER) > filled(old["updated_at"], NEVER))
-    past = pc.binary_join_element_wise(old["past"].fill_null(b""), pack(filled(old["content"], 0)[:, None]), b"")
-    rows = schema.columns_of(new) | {
-        "sequence": sequence,
-        "author_key": pc.coalesce(new["author_key"], old["author_key"]),
-        "gone": pc.if_else(deleted, DELETED, None),
-        "past": pc.if_else(known & applied & _differs(new, old, "content"), past, old["past"]),
-        "changed_at": pa.array(dump.high_water, schema.TIME),
-        "correction": old["correction"],
-    }
-    _draft_index(job, bucket, stored, schema.conform(rows, POST_INDEX).filter(applied | redated), tally)
-    return tally
-
-
-def _draft_index(
-    job: Job, bucket: int, stored: pa.Table, rows: pa.Table, tally: Tally, removed: pa.Table | None = None
-) -> None:
-    """Keeps the index with `rows` in it, and without `removed`, for place.assign to finish."""
-    replaced = post_names(rows if removed is None else removed)
-    if len(replaced):
-        kept = stored.filter(pc.invert(pc.is_in(post_names(stored), replaced)))
-        job.staging.keep("post_index", bucket, pa.concat_tables([kept, rows]))
-        tally.count("drafted", bucket)
-
-
-def match_author(job: Job, forum: str, author: str, bucket: int) -> Tally:
-    """In place of `match` for `dar erase`: the author's posts leave the index without a trace."""
-    tally, stored = Tally(), job.stored_bucket("post_index", bucket, POST_INDEX)
-    author_key = hashing.key(pa.array([forum]), pa.array([author]))[0]
-    theirs = stored.filter(pc.and_(pc.equal(stored["author_key"], author_key), pc.equal(stored["forum"], forum)))
-    live = theirs.filter(theirs["gone"].is_null())
-    _send_edits(job, bucket, _edits(live, ERASED))
-    _draft_index(job, bucket, stored, POST_INDEX.empty_table(), tally, theirs)
-    tally.count("posts", "deleted", len(live))
-    tally.note(
-        "erased", forum, Erased(job.catalog.secret).digests("post", theirs["forum"], theirs["post_id"]).to_pylist()
-    )
-    return tally
-
-
-def match_corrections(job: Job, bucket: int) -> Tally:
-    """In place of `match` for `dar correct`. The index keeps a correction, so that it follows its post."""
-    tally, stored = Tally(), job.stored_bucket("post_index", bucket, POST_INDEX)
-    given = job.staging.receive("corrections", bucket, messages.CORRECTIONS)
-    old = stored.take(pc.index_in(post_names(given), post_names(stored)))
-    live = filled(pc.and_(old["post_id"].is_valid(), old["gone"].is_null()), False)
-    tally.note("unknown_posts", "all", given["post_id"].filter(~live)[:5].to_pylist())
-    rows = schema.conform(schema.columns_of(old) | {"correction": given["correction"]}, POST_INDEX).filter(live)
-    _send_edits(job, bucket, _edits(rows, CORRECTED))
-    _draft_index(job, bucket, stored, rows, tally)
-    for section, name in (("posts", "changed"), ("rows", "in"), ("rows", "tagged")):
-        tally.count(section, name, len(rows))
+    indexed = applied | same & (_is_redated(new, old) | filled(old["missed_in"].is_valid(), False))
+    added = _index_rows(given, new.filter(indexed), old.filter(indexed), applied[indexed])
+    index.draft(index.mask(rows.filter(indexed | erased)), added, tally)
     return tally

@@ -8,7 +8,6 @@ POST_WEIGHT = 200
 """What a post weighs in a part besides its body's bytes."""
 
 _INT, _TEXT, _FLAG = pa.int64(), pa.string(), pa.bool_()
-PATH = pa.list_(_TEXT)
 _POST = {"post_key": _INT, "forum": _TEXT, "post_id": _TEXT, "thread_id": _TEXT}
 _VERSION = {"author_key": _INT, "created_at": TIME, "updated_at": TIME, "content": _INT, "sequence": _INT}
 
@@ -18,10 +17,10 @@ KEYS = pa.schema(
     | _VERSION
     | {"parent_id": _TEXT, "deleted": _FLAG, "erased": _FLAG, "may_open": _FLAG, "thread_size": _INT, "weight": _INT}
 )
-ASKS = pa.schema({"post_key": _INT, "sequence": _INT, "forum": _TEXT, "parent_id": _TEXT, "path": PATH})
-ANSWERS = pa.schema({"sequence": _INT, "thread_id": _TEXT})
+ASKS = pa.schema({"post_key": _INT, "sequence": _INT, "forum": _TEXT, "parent_id": _TEXT})
+ANSWERS = pa.schema({"sequence": _INT, "thread_id": _TEXT, "parent_id": _TEXT})
 CORRECTIONS = pa.schema({"forum": _TEXT, "post_id": _TEXT, "correction": ACTS})
-GONE = pa.schema({"forum": _TEXT, "post_id": _TEXT})
+GONE = pa.schema({"forum": _TEXT, "post_id": _TEXT, "kind": _INT})
 
 # To a thread's bucket. `row` is the input row's own sequence number; an arrival without one is unchanged.
 _ROUTE = {"row": _INT, "thread_id": _TEXT, "sequence": _INT, "correction": ACTS}
@@ -29,14 +28,21 @@ ARRIVALS = pa.schema(
     _ROUTE
     | {"thread_key": _INT, "forum": _TEXT, "created_at": TIME, "may_open": _FLAG, "thread_size": _INT, "weight": _INT}
 )
-MOVED, DELETED, ABSENT, ERASED, CORRECTED = range(1, 6)
-EDITS = pa.schema(_POST | {"thread_key": _INT, "kind": _INT, "correction": ACTS})
+MOVED, DELETED, ABSENT, ERASED, CORRECTED, MISSED = range(1, 7)
+"""Kinds of edit. A MISSED post is absent, but stays for now."""
+EDITS = pa.schema(_POST | {"thread_key": _INT, "kind": _INT, "created_at": TIME, "sequence": _INT, "correction": ACTS})
 
 # To an input chunk.
 ROUTES = pa.schema(_ROUTE | {"part": _INT})
 REFUSED = pa.schema({"row": _INT, "reason": _TEXT})
 
-# Stored. `gone` is null, DELETED or ABSENT; `past` has the hashes of earlier contents; `changed_at` is the forum's
-# newest time when the post last changed.
-POST_INDEX = pa.schema(_POST | _VERSION | {"gone": _INT, "past": pa.binary(), "changed_at": TIME, "correction": ACTS})
+# Stored.
+_FATE = {
+    "gone": _INT,  # null, DELETED or ABSENT
+    "past": pa.binary(),  # the hashes of earlier contents
+    "changed_at": TIME,  # the forum's newest time when the post last changed
+    "missed_in": _INT,  # the fingerprint of the dump that lacked it, beside unreadable rows
+    "correction": ACTS,
+}
+POST_INDEX = pa.schema(_POST | _VERSION | _FATE)
 THREAD_INDEX = pa.schema({"thread_key": _INT, "part": _INT})

@@ -1,6 +1,5 @@
 """Gives each thread its part. New threads are cut into parts by start time, from a sample, and then stay there."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from darlib import layout, schema
-from darlib.columns import filled, whole
+from darlib.columns import among, filled, whole
 from darlib.pipeline import messages
+from darlib.pipeline.index import PostIndex
 from darlib.pipeline.job import Job, Tally
-from darlib.pipeline.match import Dump, chunk_of, per_forum
-from darlib.pipeline.messages import ABSENT
-from darlib.pipeline.read import ChunkFile
-from darlib.threads import post_names
+from darlib.pipeline.match import Input
+from darlib.pipeline.messages import ABSENT, MISSED
+from darlib.pipeline.read import chunk_of
 
 _SAMPLES_A_PART = 256
 _PLACE = np.dtype([("start", "i8"), ("thread_key", "i8")])
@@ -32,46 +31,42 @@ def locate(job: Job, bucket: int) -> Tally:
     tally = Tally()
     arrivals = job.staging.receive("arrivals", bucket, messages.ARRIVALS)
     edits = job.staging.receive("thread_edits", bucket, messages.EDITS)
-    measures = [
-        ("created_at", "min"),
-        ("weight", "sum"),
-        ("may_open", "any"),
-        ("thread_size", "max"),
-        ("row", "count"),
-        ([], "count_all"),
-    ]
-    threads = arrivals.group_by(["thread_key", "forum"], use_threads=False).aggregate(measures)
-
-    complete = filled(threads["may_open_any"], False) & (
-        filled(threads["count_all"], 0) >= filled(threads["thread_size_max"], 0)
-    )
-    absent = filled(edits["kind"], 0) == ABSENT
-    spared = absent & filled(pc.is_in(edits["thread_key"], whole(threads["thread_key"].filter(~complete))), False)
-    gone = edits.filter(absent & ~spared)
-    job.staging.send("gone", bucket, gone.select(messages.GONE.names), job.bucket_of(filled(gone["post_key"], 0)))
-    job.staging.keep("located_edits", bucket, edits.filter(~spared))
-    tally.count_values("absent", gone["forum"])
-    tally.count("posts", "deleted", len(gone))
+    measures = {"created_at": "min", "weight": "sum", "may_open": "any", "thread_size": "max", "row": "count"}
+    by_thread = arrivals.group_by(["thread_key", "forum"], use_threads=False)
+    threads = by_thread.aggregate([*measures.items(), ([], "count_all")])
+    _settle_absences(job, bucket, edits, threads, tally)
 
     index = job.stored_bucket("thread_index", bucket, messages.THREAD_INDEX)
-    new = threads.filter(
-        ~filled(pc.is_in(threads["thread_key"], whole(index["thread_key"])), False)
-        & (filled(threads["row_count"], 0) > 0)
-    )
+    has_written_rows = filled(threads["row_count"], 0) > 0
+    new = threads.filter(has_written_rows & ~among(threads["thread_key"], index["thread_key"]))
     job.staging.keep("new_threads", bucket, new.select(["thread_key", "forum", "created_at_min"]))
     tally.count_values("new_threads", new["forum"])
-    # A thread is sampled with a chance in proportion to its weight, and then stands for at least one `unit`.
-    unit, weight, key = (
-        job.settings.part_bytes / _SAMPLES_A_PART,
-        filled(new["weight_sum"], 0),
-        filled(new["thread_key"], 0),
-    )
-    starts = filled(new["created_at_min"], 0)
-    for row in np.flatnonzero((key.view(np.uint64) >> 40) / (1 << 24) < weight / unit):
-        tally.note(
-            "places", new["forum"][row].as_py(), [[int(starts[row]), int(key[row]), int(max(weight[row], unit))]]
-        )
+    _sample(new, job.settings.part_bytes / _SAMPLES_A_PART, tally)
     return tally
+
+
+def _settle_absences(job: Job, bucket: int, edits: pa.Table, threads: pa.Table, tally: Tally) -> None:
+    has_all_posts = filled(threads["count_all"], 0) >= filled(threads["thread_size_max"], 0)
+    incomplete = threads["thread_key"].filter(~(filled(threads["may_open_any"], False) & has_all_posts))
+    kind = filled(edits["kind"], 0)
+    absent = np.isin(kind, (ABSENT, MISSED))
+    gone = absent & ~among(edits["thread_key"], incomplete)
+    deleted = gone & (kind == ABSENT)
+    buckets = job.bucket_of(filled(edits["post_key"], 0)[gone])
+    job.staging.send("gone", bucket, edits.select(messages.GONE.names).filter(gone), buckets)
+    job.staging.keep("located_edits", bucket, edits.filter(~absent | deleted))
+    tally.count_values("absent", edits["forum"].filter(gone))
+    tally.count_values("deleted_as_absent", edits["forum"].filter(deleted))
+    tally.count("posts", "deleted", deleted.sum())
+
+
+def _sample(threads: pa.Table, unit: float, tally: Tally) -> None:
+    """A thread is drawn with a chance in proportion to its weight, and then stands for at least one `unit`."""
+    start, key, weight = (filled(threads[name], 0) for name in ("created_at_min", "thread_key", "weight_sum"))
+    draw = (key.view(np.uint64) >> 40) / (1 << 24)
+    for row in np.flatnonzero(draw < weight / unit):
+        place = [int(start[row]), int(key[row]), int(max(weight[row], unit))]
+        tally.note("places", threads["forum"][row].as_py(), [place])
 
 
 def cut(job: Job, located: Tally) -> dict[str, Cuts]:
@@ -93,21 +88,24 @@ def cut(job: Job, located: Tally) -> dict[str, Cuts]:
     return cuts
 
 
-def assign(
-    job: Job, chunks: Sequence[ChunkFile], cuts: dict[str, Cuts], dumps: dict[str, Dump], drafted: set[int], bucket: int
-) -> Tally:
-    """Tells each input chunk and each part what is theirs, and stages both indexes."""
-    tally, new = Tally(), job.staging.kept("new_threads", bucket)
+def _parts_of_new_threads(new: pa.Table, cuts: dict[str, Cuts]) -> np.ndarray:
     places = np.rec.fromarrays([filled(new["created_at_min"], 0), filled(new["thread_key"], 0)], _PLACE)
     parts, forums = np.empty(len(new), np.int64), whole(new["forum"]).dictionary_encode()
     for code, forum in enumerate(forums.dictionary.to_pylist()):
         members = forums.indices.to_numpy() == code
-        parts[members] = np.take(
-            cuts[forum].parts, np.searchsorted(np.array(cuts[forum].places, _PLACE), places[members], "right")
-        )
-    added = schema.conform({"thread_key": new["thread_key"], "part": parts}, messages.THREAD_INDEX)
-    index = pa.concat_tables([job.stored_bucket("thread_index", bucket, messages.THREAD_INDEX), added])
-    job.stage_bucket("thread_index", bucket, index, changed=len(new) > 0)
+        stretch = np.searchsorted(np.array(cuts[forum].places, _PLACE), places[members], "right")
+        parts[members] = np.take(cuts[forum].parts, stretch)
+    return parts
+
+
+def assign(job: Job, given: Input, cuts: dict[str, Cuts], drafted: set[int], bucket: int) -> Tally:
+    """Tells each input chunk and each part what is theirs, and stages both indexes."""
+    tally, new = Tally(), job.staging.kept("new_threads", bucket)
+    added = {"thread_key": new["thread_key"], "part": _parts_of_new_threads(new, cuts)}
+    stored = job.stored_bucket("thread_index", bucket, messages.THREAD_INDEX)
+    index = pa.concat_tables([stored, schema.conform(added, messages.THREAD_INDEX)])
+    if job.rewrites_bucket(changed=len(new) > 0):
+        job.stage_bucket("thread_index", bucket, index)
 
     def part_of(rows: pa.Table) -> pa.ChunkedArray:
         part = index["part"].take(pc.index_in(rows["thread_key"], whole(index["thread_key"])))
@@ -118,29 +116,14 @@ def assign(
     arrivals = job.staging.receive("arrivals", bucket, messages.ARRIVALS)
     arrivals = arrivals.filter(arrivals["row"].is_valid())
     routes = schema.conform(schema.columns_of(arrivals) | {"part": part_of(arrivals)}, messages.ROUTES)
-    job.staging.send("routes", bucket, routes, chunk_of(chunks, routes["row"]))
+    job.staging.send("routes", bucket, routes, chunk_of(given.chunks, routes["row"]))
     edits = job.staging.kept("located_edits", bucket)
+    edits = edits.filter(
+        among(edits["thread_key"], index["thread_key"])
+    )  # a deletion may name a thread that never came
     job.staging.send("edits", bucket, edits, filled(part_of(edits), 0))
-    _stage_post_index(job, dumps, bucket in drafted, bucket)
+    PostIndex(job, bucket).stage(given.dumps, bucket in drafted)
     return tally
-
-
-def _stage_post_index(job: Job, dumps: dict[str, Dump], drafted: bool, bucket: int) -> None:
-    index = (
-        job.staging.kept("post_index", bucket)
-        if drafted
-        else job.stored_bucket("post_index", bucket, messages.POST_INDEX)
-    )
-    gone = job.staging.receive("gone", bucket, messages.GONE)
-    if len(gone):
-        marked = pc.is_in(post_names(index), post_names(gone))
-        now = pa.array(per_forum(dumps, index["forum"]).high_water, schema.TIME)
-        changes = {
-            "gone": pc.if_else(marked, ABSENT, index["gone"]),
-            "changed_at": pc.if_else(marked, now, index["changed_at"]),
-        }
-        index = schema.conform(schema.columns_of(index) | changes, messages.POST_INDEX)
-    job.stage_bucket("post_index", bucket, index, changed=drafted or len(gone) > 0)
 
 
 def forums_of_parts(catalog: layout.Catalog, cuts: dict[str, Cuts]) -> dict[int, str]:

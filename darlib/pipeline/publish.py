@@ -15,13 +15,20 @@ import pyarrow as pa
 from darlib import layout, schema, storage
 from darlib.errors import DarError
 from darlib.models.settings import read_info
-from darlib.pipeline import brake
+from darlib.pipeline import brake, erasure
 from darlib.pipeline.job import Job, Tally
-from darlib.pipeline.match import Dump
+from darlib.pipeline.staleness import Dump
 from darlib.storage import tables
 
-_COMMIT = "commit.json"
 _REMEMBERED_INPUTS = 1000
+
+
+class Commit(msgspec.Struct):
+    run_id: str
+    fingerprint: str
+    """Its plan's."""
+    obsolete: list[str]
+    """What to delete under the output."""
 
 
 def _catalog(job: Job, tally: Tally, dumps: dict[str, Dump], forums: dict[int, str]) -> layout.Catalog:
@@ -35,11 +42,12 @@ def _catalog(job: Job, tally: Tally, dumps: dict[str, Dump], forums: dict[int, s
         forum = catalog.forums.setdefault(name, layout.Forum())
         forum.newest, forum.sample = dump.high_water or None, brake.sample(tally, name, forum.sample)
         if job.settings.accept_stale or not dump.is_replay:
-            fingerprint = brake.fingerprint(tally, name)
-            forum.inputs = [*(past for past in forum.inputs if past != fingerprint), fingerprint][-_REMEMBERED_INPUTS:]
+            others = [past for past in forum.inputs if past != dump.fingerprint]
+            forum.inputs = [*others, dump.fingerprint][-_REMEMBERED_INPUTS:]
+        forum.deletions = brake.recent(forum.deletions)
         # Deletions that the user let through do not hold up the next thirty nights.
-        absent = tally.counted("absent").get(name, 0) * (job.settings.brake.deletions < 1)
-        forum.deletions = brake.recent(forum.deletions) + [(time.time(), absent)] * bool(absent)
+        if (deleted := tally.counted("deleted_as_absent").get(name)) and job.settings.brake.deletions < 1:
+            forum.deletions.append((time.time(), deleted))
     return catalog
 
 
@@ -48,52 +56,52 @@ def _labels(job: Job) -> pa.Table:
     for act, threshold in zip(info.acts, info.thresholds, strict=True):
         scores = info.metrics.get("acts", {}).get(act, {})
         shares = {name: round(scores[name] / 100, 4) for name in ("precision", "recall") if name in scores}
-        rows.append(
-            {
-                "model_id": job.model_id,
-                "act": act,
-                "definition": info.definitions.get(act),
-                "threshold": threshold,
-                "support": scores.get("support"),
-            }
-            | shares
-        )
+        row = {"model_id": job.model_id, "act": act, "definition": info.definitions.get(act), "threshold": threshold}
+        rows.append(row | shares | {"support": scores.get("support")})
     return pa.Table.from_pylist(rows, schema.LABELS)
 
 
-def commit(job: Job, tally: Tally, dumps: dict[str, Dump], forums: dict[int, str], run: dict[str, Any]) -> None:
-    assembled = sum(posts for posts, _ in tally.noted("parts").values())
-    if tally.counted("written").get("posts", 0) != assembled:
-        raise DarError(
-            f"{job.out}/posts does not agree with the stored input. Run `dar tag --rebuild` to write it anew"
-        )
+def commit(
+    job: Job, tally: Tally, dumps: dict[str, Dump], forums: dict[int, str], run: dict[str, Any], fingerprint: str
+) -> None:
+    if run["rows_in"] != run["rows_tagged"] + run["rows_left_out"] + run["rows_set_aside"]:
+        raise DarError(f"rows went missing in {job.staging.uri}, so nothing was published. Run again")
+    if tally.counted("written").get("posts", 0) != sum(posts for posts, _ in tally.noted("parts").values()):
+        raise DarError(f"{job.out}/posts does not agree with the stored input. Run `dar tag --rebuild` to mend it")
+    erasure.remember(job, tally)
     if job.model_id != job.catalog.model_id:
         tables.write_parquet(job.staged(f"labels/{job.model_id}.parquet"), _labels(job))
     if not job.catalog.generation:  # so that a glob over each table always finds a file
         tables.write_parquet(job.staged("set_aside/none.parquet"), schema.SET_ASIDE.empty_table())
-    storage.write(job.staged(layout.CATALOG), msgspec.json.encode(_catalog(job, tally, dumps, forums)))
-    tables.write_parquet(job.staged(f"runs/{job.run_id}.parquet", "last"), pa.Table.from_pylist([run], schema.RUNS))
+    storage.write(job.staged(layout.CATALOG, "catalog"), msgspec.json.encode(_catalog(job, tally, dumps, forums)))
+    tables.write_parquet(job.staged(layout.run_file(job.run_id), "run"), pa.Table.from_pylist([run], schema.RUNS))
     obsolete = [] if job.history else ["_state/history"]
-    storage.write(f"{job.staging.uri}/{_COMMIT}", msgspec.json.encode(obsolete))
+    # Written in staging and then moved, so that a kill leaves no draft among the state.
+    storage.write(
+        draft := job.staged(layout.COMMIT, "commit"), msgspec.json.encode(Commit(job.run_id, fingerprint, obsolete))
+    )
+    storage.move(draft, f"{job.out}/{layout.COMMIT}")
 
 
-def finish(out: str) -> None:
+def finish(out: str) -> Commit | None:
     """Completes a committed run, if there is one. Safe to kill and to repeat."""
-    staging = f"{out}/{layout.STAGING}"
-    if not storage.exists(f"{staging}/{_COMMIT}"):
-        return
-    # Interim files lack the posts that move, so that no post is ever in two files. The run's row comes last.
-    for wave in ("interim", "final", "last"):
-        folder = f"{staging}/{wave}"
+    if not storage.exists(uri := f"{out}/{layout.COMMIT}"):
+        return None
+    committed = msgspec.json.decode(storage.read(uri), type=Commit)
+    # Interim files lack the posts that move, so that no post is ever in two files.
+    for wave in ("interim", "final", "catalog", "run"):
+        folder = f"{out}/{layout.STAGING}/{wave}"
         sources = [file.uri for file in storage.walk(folder) if not file.uri.endswith(".tmp")]
         with ThreadPoolExecutor(16 if storage.is_s3(out) else 1) as pool:
             list(pool.map(storage.move, sources, [out + source.removeprefix(folder) for source in sources]))
-    for path in msgspec.json.decode(storage.read(f"{staging}/{_COMMIT}")):
+    for path in committed.obsolete:
         storage.delete(f"{out}/{path}")
     discard(out)
+    storage.delete(uri)
+    return committed
 
 
-def discard(out: str) -> None:
+def discard(out: str, dry_run: bool = False) -> None:
     """The plan goes first, so that what a kill leaves of the rest is never resumed."""
-    storage.delete(f"{out}/{layout.STAGING}/{layout.PLAN}")
-    storage.delete(f"{out}/{layout.STAGING}")
+    storage.delete(f"{out}/{layout.staging(dry_run)}/{layout.PLAN}")
+    storage.delete(f"{out}/{layout.staging(dry_run)}")

@@ -9,23 +9,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from darlib import hashing, schema, sources
-from darlib.columns import filled
+from darlib.columns import Column, filled
 from darlib.errors import DarError
-from darlib.pipeline import messages
+from darlib.pipeline import messages, resolve
 from darlib.pipeline.erasure import Erased
 from darlib.pipeline.job import Job, Tally
 from darlib.storage import tables
 from darlib.threads import may_open, normalise
 
 SAMPLE_SIZE = 128
-_CONTENT = [
-    name for name in schema.RAW.names if name not in ("forum", "updated_at", "acts", "source", "source_position")
-]
+_NOT_CONTENT = {"forum", "updated_at", "acts", "source", "source_position"}
+_CONTENT = [name for name in schema.RAW.names if name not in _NOT_CONTENT]
 
 
 class ChunkFile(NamedTuple):
     name: str
     first_sequence: int
+
+
+def chunk_of(chunks: Sequence[ChunkFile], rows: Column) -> np.ndarray:
+    """`rows` are sequence numbers."""
+    return np.searchsorted([chunk.first_sequence for chunk in chunks], filled(rows, 0), "right") - 1
 
 
 def read(job: Job, splits: Sequence[sources.Split], split: int) -> Tally:
@@ -52,7 +56,7 @@ def _set_aside(job: Job, name: str, rows: pa.Table, tally: Tally) -> None:
         rows = schema.conform(schema.columns_of(rows) | {"run_id": pa.repeat(job.run_id, len(rows))}, schema.SET_ASIDE)
         tables.write_parquet(job.staged(f"set_aside/{job.run_id}-{name}.parquet"), rows)
         tally.count_values("set_aside", rows["reason"])
-        for row in rows[:3].to_pylist():
+        for row in rows.take(pc.index_in(rows["reason"].unique(), rows["reason"])).to_pylist():
             tally.note("examples", row["reason"], [f"{row['source']}, position {row['source_position']}"])
 
 
@@ -60,48 +64,48 @@ def take_keys(job: Job, chunks: Sequence[ChunkFile], chunk: int) -> Tally:
     """Sends each row's key and a hash of its content to the post's bucket. Bodies stay behind."""
     raw, tally = job.staging.kept("raw", chunks[chunk].name), Tally()
     content = hashing.key(*raw.select(_CONTENT).columns, pc.binary_join(raw["acts"], " "), raw["acts"].is_null())
+    created_at, updated_at = _unless_future(raw["created_at"]), _unless_future(raw["updated_at"])
     columns = schema.columns_of(raw) | {
+        "updated_at": updated_at,
         "post_key": hashing.key(raw["forum"], raw["post_id"]),
         "author_key": pc.if_else(raw["author"].is_valid(), hashing.key(raw["forum"], raw["author"]), None),
         "content": content,
         "sequence": chunks[chunk].first_sequence + np.arange(len(raw)),
-        "erased": Erased.load(job).covers(raw),
+        "erased": Erased.load(job).screen(raw, tally),
         "may_open": may_open(raw),
         "weight": filled(pc.binary_length(raw["body"]), 0) + messages.POST_WEIGHT,
     }
     keys = schema.conform(columns, messages.KEYS)
     job.staging.send("keys", chunk, keys, job.bucket_of(columns["post_key"]))
-
-    lost = keys.filter(pc.and_(keys["thread_id"].is_null(), keys["parent_id"].is_valid()))
-    asks = schema.conform(schema.columns_of(lost), messages.ASKS)
-    job.staging.send("asks-0", chunk, asks, job.bucket_of(hashing.key(asks["forum"], asks["parent_id"])))
-    tally.count("asks", 0, len(asks))
-    _describe_forums(raw, content, tally)
+    resolve.ask(job, 0, chunk, keys, tally)
+    _describe_forums(raw, content, filled(created_at, 0), filled(updated_at, 0), tally)
     return tally
 
 
-def _describe_forums(raw: pa.Table, content: np.ndarray, tally: Tally) -> None:
-    tomorrow = (time.time() + 86_400) * 1e6  # a time from the future must not make every later dump look old
-    times = np.stack([filled(raw[name], 0) for name in ("created_at", "updated_at")])
-    times[times > tomorrow] = 0
+def _unless_future(times: pa.ChunkedArray) -> pa.ChunkedArray:
+    """One mistyped year must not make every later edit or dump look old."""
+    return pc.if_else(filled(times, 0) > (time.time() + 86_400) * 1e6, None, times)
+
+
+def _describe_forums(
+    raw: pa.Table, content: np.ndarray, created_at: np.ndarray, updated_at: np.ndarray, tally: Tally
+) -> None:
     identity = hashing.key(raw["post_id"], raw["body"])
     rows = pa.table({"forum": raw["forum"], "row": np.arange(len(raw))}).group_by("forum").aggregate([("row", "list")])
     for forum, members in zip(rows["forum"].to_pylist(), rows["row_list"], strict=True):
         at = members.values.to_numpy()
         tally.count("forum_rows", forum, len(at))
-        tally.note("fingerprint", forum, [int((content[at] ^ times[1, at]).sum())])
-        tally.note("newest", forum, [int(times[:, at].max())])
-        tally.note("newest_post", "all", [int(times[0, at].max())])
-        tally.note("sample", forum, np.sort(identity[at])[:SAMPLE_SIZE].tolist())
+        tally.note("fingerprint", forum, [int((content[at] ^ updated_at[at]).sum())])
+        tally.note("newest", forum, [int(max(created_at[at].max(), updated_at[at].max()))])
+        tally.note("newest_post", "all", [int(created_at[at].max())])
+        tally.note("sample", forum, np.unique(identity[at])[:SAMPLE_SIZE].tolist())
 
 
 def route(job: Job, chunks: Sequence[ChunkFile], chunk: int) -> Tally:
     """Only new and changed rows get this far, so only they cost the time of turning markup into text."""
     tally, first = Tally(), chunks[chunk].first_sequence
-    routes, refused = (
-        job.staging.receive("routes", chunk, messages.ROUTES),
-        job.staging.receive("refused", chunk, messages.REFUSED),
-    )
+    routes = job.staging.receive("routes", chunk, messages.ROUTES)
+    refused = job.staging.receive("refused", chunk, messages.REFUSED).sort_by("row")
     if not len(routes) and not len(refused):
         return tally
     raw = job.staging.kept("raw", chunks[chunk].name)

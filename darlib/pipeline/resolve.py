@@ -1,44 +1,49 @@
-"""Finds the thread of a post that knows only its parent, one parent further in each round."""
+"""Finds the thread of a post that knows only its parent.
 
-import numpy as np
+In each round a post asks its furthest known ancestor, and learns either the thread or that ancestor's furthest known
+ancestor. The distance doubles, so a chain of a thousand replies takes ten rounds.
+"""
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from darlib import hashing, schema
-from darlib.columns import filled
+from darlib.columns import Column, filled, whole
 from darlib.pipeline import messages
+from darlib.pipeline.index import PostIndex
 from darlib.pipeline.job import Job, Tally
 from darlib.threads import latest_copies, post_names
 
 
+def ask(job: Job, round_: int, sender: int, posts: pa.Table, tally: Tally) -> None:
+    """Sends those of `posts` that have a parent but no thread to the parent's bucket."""
+    lost = posts.filter(pc.and_(posts["thread_id"].is_null(), posts["parent_id"].is_valid()))
+    asks = schema.conform(schema.columns_of(lost), messages.ASKS)
+    job.staging.send(f"asks-{round_}", sender, asks, job.bucket_of(hashing.key(asks["forum"], asks["parent_id"])))
+    tally.count("asks", round_, len(asks))
+
+
+def answers(job: Job, rounds: int, bucket: int, sequences: Column) -> pa.Table:
+    """What each of these rows of the bucket learned last, within so many rounds; nulls if it never asked."""
+    newest_first = [job.staging.receive(f"answers-{past}", bucket, messages.ANSWERS) for past in range(rounds)][::-1]
+    found = pa.concat_tables([*newest_first, messages.ANSWERS.empty_table()])
+    return found.take(pc.index_in(sequences, whole(found["sequence"])))
+
+
 def resolve(job: Job, round_: int, bucket: int) -> Tally:
-    """Answers the asks about this bucket's posts, or passes them on to the parent's parent."""
+    """Answers the asks about this bucket's posts."""
     asks, tally = job.staging.receive(f"asks-{round_}", bucket, messages.ASKS), Tally()
     if not len(asks):
         return tally
-    keys = job.staging.receive("keys", bucket, messages.KEYS)
-    stored = job.stored_bucket("post_index", bucket, messages.POST_INDEX)
-    wanted = post_names(asks, "parent_id")
-    row = pa.array(latest_copies(keys)).take(pc.index_in(wanted, post_names(keys)))
-    stored_thread = stored["thread_id"].take(pc.index_in(wanted, post_names(stored)))
-    grandparent = keys["parent_id"].take(row)
-    thread = pc.coalesce(keys["thread_id"].take(row), pc.if_else(grandparent.is_null(), stored_thread, None))
+    keys, index = job.staging.receive("keys", bucket, messages.KEYS), PostIndex(job, bucket)
+    asked = keys.take(pa.array(latest_copies(keys)).take(pc.index_in(post_names(asks, "parent_id"), post_names(keys))))
+    learned = answers(job, round_, bucket, asked["sequence"])
+    ancestor = learned["parent_id"] if round_ else asked["parent_id"]
+    stored_thread = index.stored["thread_id"].take(index.find(asks, "parent_id"))
+    thread = pc.coalesce(asked["thread_id"], learned["thread_id"], pc.if_else(ancestor.is_null(), stored_thread, None))
 
-    found = filled(thread.is_valid(), False)
-    answers = schema.conform({"sequence": asks["sequence"], "thread_id": thread}, messages.ANSWERS).filter(found)
-    job.staging.send("answers", f"{round_}-{bucket}", answers, job.bucket_of(filled(asks["post_key"], 0)[found]))
-
-    rest = asks.append_column("next", grandparent).filter(~found & filled(grandparent.is_valid(), False)).to_pylist()
-    onward = pa.Table.from_pylist(
-        [
-            ask | {"parent_id": ask["next"], "path": [*(ask["path"] or ()), ask["parent_id"]]}
-            for ask in rest
-            if ask["next"] not in (ask["path"] or ())  # posts that reply to each other in a circle have no thread
-        ],
-        messages.ASKS,
-    )
-    if len(onward):
-        targets: np.ndarray = hashing.key(onward["forum"], onward["parent_id"])
-        job.staging.send(f"asks-{round_ + 1}", bucket, onward, job.bucket_of(targets))
-    tally.count("asks", round_ + 1, len(onward))
+    columns = schema.columns_of(asks) | {"thread_id": thread, "parent_id": ancestor}
+    askers = job.bucket_of(filled(asks["post_key"], 0))
+    job.staging.send(f"answers-{round_}", bucket, schema.conform(columns, messages.ANSWERS), askers)
+    ask(job, round_ + 1, bucket, pa.table(columns), tally)
     return tally

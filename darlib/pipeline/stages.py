@@ -1,22 +1,22 @@
 """The one list of stages that both engines run, and the order they run in."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 from darlib import layout, sources
 from darlib.errors import DarError
-from darlib.pipeline import assemble, brake, history, match, place, read, resolve, tag
-from darlib.pipeline.job import Job
-from darlib.pipeline.match import Dump
+from darlib.pipeline import amend, assemble, brake, erasure, history, match, place, read, resolve, tag
+from darlib.pipeline.job import Job, Tally
+from darlib.pipeline.match import Input
 from darlib.pipeline.read import ChunkFile
 from darlib.pipeline.runner import Runner, Stage
+from darlib.pipeline.staleness import Dump
 
 READ = Stage("read", read.read, "ingest", drops=("unpacked",))
 KEYS = Stage("keys", read.take_keys, "ingest")
 RESOLVE = Stage("resolve", resolve.resolve, "ingest")
-MATCH = Stage("match", match.match, "ingest", ("keys", "answers"), ("keys", "answers"))
-MATCH_AUTHOR = Stage("match", match.match_author, "ingest")
-MATCH_CORRECTIONS = Stage("match", match.match_corrections, "ingest", ("corrections",))
+MATCH = Stage("match", match.match, "ingest", ("keys",), ("keys",))
+MATCH_AUTHOR = Stage("match", amend.match_author, "ingest")
+MATCH_CORRECTIONS = Stage("match", amend.match_corrections, "ingest", ("corrections",))
 LOCATE = Stage("locate", place.locate, "ingest", ("arrivals", "thread_edits"))
 ASSIGN = Stage("assign", place.assign, "ingest", ("gone",), ("arrivals", "post_index"))
 ROUTE = Stage("route", read.route, "ingest", ("routes", "refused"), ("raw", "routes"))
@@ -30,18 +30,12 @@ SECOND_PASS = Stage("second_pass", tag.second_pass, "second_pass")
 _ROWS_A_RUN = 1 << 40
 
 
-class Input(NamedTuple):
-    chunks: list[ChunkFile]
-    dumps: dict[str, Dump]
-
-
 def ingest(runner: Runner, job: Job, splits: list[sources.Split]) -> tuple[Job, Input]:
     """Reads the input and compares it with what is stored. The job comes back with its number of buckets."""
     found = runner.step(READ, range(len(splits)), job, splits)
     if job.settings.forum is not None and len(named := sorted(found.counted("named_forums"))) > 1:
-        raise DarError(
-            f"the input names {len(named)} forums ({', '.join(named[:3])}), which --forum would merge. Leave it out"
-        )
+        some = ", ".join(named[:3])
+        raise DarError(f"the input names {len(named)} forums ({some}), which --forum would merge. Leave it out")
     chunks, start, rows = [], job.catalog.generation * _ROWS_A_RUN, 0
     for split, number, size in sorted(found.noted("chunks").get("all", [])):
         chunks.append(ChunkFile(f"{split}-{number}", start + rows))
@@ -51,27 +45,40 @@ def ingest(runner: Runner, job: Job, splits: list[sources.Split]) -> tuple[Job, 
     job = replace(job, buckets=max(job.catalog.buckets, 1 << wanted.bit_length()))
 
     keyed = runner.step(KEYS, range(len(chunks)), job, chunks)
-    dumps = {}
-    for name, times in keyed.noted("newest").items():
-        layout.forum_folder(name)
-        forum = job.catalog.forums.get(name, layout.Forum())
-        is_replay = brake.fingerprint(keyed, name) in forum.inputs[:-1]
-        dumps[name] = Dump(max(times), max(*times, forum.newest or 0), is_replay)
-    round_ = 0
-    while runner.tally.counted("asks").get(str(round_)):
-        stage = RESOLVE._replace(name=f"resolve-{round_}", receives=("keys", f"asks-{round_}"))
+    erasure.remember(job, keyed)
+    dumps = {forum: _dump(job, keyed, forum) for forum in keyed.counted("forum_rows")}
+    given = Input(chunks, dumps, _resolve_threads(runner, job), bool(brake.unreadable(found)))
+    runner.step(MATCH._replace(receives=MATCH.receives + _answers(given.rounds)), range(job.buckets), job, given)
+    return job, given
+
+
+def _dump(job: Job, keyed: Tally, name: str) -> Dump:
+    layout.forum_folder(name)  # refuses a name that no folder can have
+    forum = job.catalog.forums.get(name, layout.Forum())
+    fingerprint, newest = sum(keyed.noted("fingerprint")[name]) % (1 << 63), max(keyed.noted("newest")[name])
+    return Dump(fingerprint, newest, max(newest, forum.newest or 0), fingerprint in forum.inputs[:-1])
+
+
+def _answers(rounds: int) -> tuple[str, ...]:
+    return tuple(f"answers-{round_}" for round_ in range(rounds))
+
+
+def _resolve_threads(runner: Runner, job: Job) -> int:
+    """Returns the number of rounds. One that settles no post leaves only posts that reply to each other in a circle."""
+    round_, before = 0, 0
+    while (waiting := runner.tally.counted("asks").get(str(round_), 0)) not in (0, before):
+        stage = RESOLVE._replace(name=f"resolve-{round_}", receives=("keys", f"asks-{round_}", *_answers(round_)))
         runner.step(stage, range(job.buckets), job, round_)
-        round_ += 1
-    runner.step(MATCH, range(job.buckets), job, chunks, dumps)
-    return job, Input(chunks, dumps)
+        round_, before = round_ + 1, waiting
+    return round_
 
 
 def place_rows(runner: Runner, job: Job, given: Input) -> dict[int, str]:
     """Sends what changed to the parts. Returns the forum of each part that is to be assembled."""
     cuts = place.cut(job, runner.step(LOCATE, range(job.buckets), job))
     drafted = set(map(int, runner.tally.counted("drafted")))
-    assigned = runner.step(ASSIGN, range(job.buckets), job, given.chunks, cuts, given.dumps, drafted)
-    touched = set(map(int, assigned.counted("touched"))) | (set(job.catalog.parts) if job.settings.rebuild else set())
+    touched = set(map(int, runner.step(ASSIGN, range(job.buckets), job, given, cuts, drafted).counted("touched")))
+    touched |= set(job.catalog.parts) if job.settings.rebuild else job.unpublished_parts()
     runner.step(ROUTE, range(len(given.chunks)), job, given.chunks)
     forums = place.forums_of_parts(job.catalog, cuts)
     return {part: forums[part] for part in sorted(touched)}

@@ -8,10 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from darlib import layout, schema
-from darlib.columns import filled, unpack
+from darlib.columns import among, filled, unpack
 from darlib.history.select import Selection
 from darlib.models.settings import read_info
-from darlib.pipeline.assemble import among
 from darlib.pipeline.job import Job, Tally
 from darlib.storage import tables
 from darlib.tagging.rows import post_rows, thread_rows
@@ -63,14 +62,15 @@ def second_pass(job: Job, forums: dict[int, str], part: int) -> Tally:
     stale, moved = job.staging.kept("stale", part)["thread_id"], job.staging.kept("moved", part)["post_id"]
     tagged = _tagged(job, Threads(job.staging.kept("threads", part)), part)
     tally.count_values("acts", pc.list_flatten(tagged[0]["acts"]))
-    for table, rows in zip(("posts", "threads"), tagged, strict=True):
-        path, published = layout.part_file(table, forum, part), job.stored_part(table, forum, part)
+    for table, rows in zip(layout.PART_TABLES, tagged, strict=True):
+        path, loses_posts = layout.part_file(table, forum, part), table == "posts" and len(moved) > 0
+        published = job.published(table, forum, part) if loses_posts or not job.settings.rebuild else None
         if published is not None:
             published = published.cast(rows.schema)
+            if loses_posts:
+                tables.write_parquet(job.staged(path, "interim"), published.filter(~among(published["post_id"], moved)))
             if not job.settings.rebuild:
                 rows = pa.concat_tables([published.filter(~among(published["thread_id"], stale)), rows])
-            if table == "posts" and len(moved):
-                tables.write_parquet(job.staged(path, "interim"), published.filter(~among(published["post_id"], moved)))
         tables.write_parquet(job.staged(path), rows)
         tally.count("written", table, len(rows))
     return tally

@@ -1,0 +1,79 @@
+"""The post index of one bucket: look-ups, the edits that go from it to the threads, and its next version."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from darlib import hashing, schema
+from darlib.columns import among, filled
+from darlib.pipeline import messages
+from darlib.pipeline.job import Job, Tally
+from darlib.pipeline.messages import ABSENT, MISSED, POST_INDEX
+from darlib.pipeline.staleness import Dump, Dumps
+from darlib.threads import post_names
+
+
+def is_live(rows: pa.Table) -> np.ndarray:
+    """Of index rows, or the nulls that stand for unknown posts."""
+    return filled(pc.and_(rows["post_id"].is_valid(), rows["gone"].is_null()), False)
+
+
+def edits(rows: pa.Table, kind: int | np.ndarray) -> pa.Table:
+    """For those of the index rows that have a thread."""
+    added = {"thread_key": hashing.key(rows["forum"], rows["thread_id"]), "kind": np.full(len(rows), kind)}
+    return schema.conform(schema.columns_of(rows) | added, messages.EDITS).filter(rows["thread_id"].is_valid())
+
+
+@dataclass(frozen=True)
+class PostIndex:
+    job: Job
+    bucket: int
+
+    @cached_property
+    def stored(self) -> pa.Table:
+        return self.job.stored_bucket("post_index", self.bucket, POST_INDEX)
+
+    @cached_property
+    def names(self) -> pa.Array:
+        return post_names(self.stored)
+
+    def find(self, posts: pa.Table, column: str = "post_id") -> pa.Array:
+        """Each post's row in `stored`, or null."""
+        return pc.index_in(post_names(posts, column), self.names)
+
+    def mask(self, rows: pa.Array) -> np.ndarray:
+        """Over `stored`, from what `find` gave."""
+        mask = np.zeros(len(self.stored), bool)
+        mask[rows.drop_null().to_numpy()] = True
+        return mask
+
+    def send_edits(self, *changes: pa.Table) -> None:
+        table = pa.concat_tables(changes)
+        self.job.staging.send("thread_edits", self.bucket, table, self.job.bucket_of(filled(table["thread_key"], 0)))
+
+    def draft(self, removed: np.ndarray, added: pa.Table, tally: Tally) -> None:
+        """Keeps the index for `stage` to finish, once it is known which absent posts go."""
+        if removed.any() or len(added):
+            self.job.staging.keep("post_index", self.bucket, pa.concat_tables([self.stored.filter(~removed), added]))
+            tally.count("drafted", self.bucket)
+
+    def stage(self, dumps: dict[str, Dump], is_drafted: bool) -> None:
+        job, gone = self.job, self.job.staging.receive("gone", self.bucket, messages.GONE)
+        if not job.rewrites_bucket(changed=is_drafted or len(gone) > 0):
+            return
+        index = job.staging.kept("post_index", self.bucket) if is_drafted else self.stored
+        if len(gone):
+            names, dump = post_names(index), Dumps.of(dumps, index["forum"])
+            absent, missed = (
+                among(names, post_names(gone.filter(pc.equal(gone["kind"], kind)))) for kind in (ABSENT, MISSED)
+            )
+            changes = {
+                "gone": pc.if_else(absent, ABSENT, index["gone"]),
+                "changed_at": pc.if_else(absent, pa.array(dump.high_water, schema.TIME), index["changed_at"]),
+                "missed_in": pc.if_else(missed, dump.fingerprint, index["missed_in"]),
+            }
+            index = schema.conform(schema.columns_of(index) | changes, POST_INDEX)
+        job.stage_bucket("post_index", self.bucket, index)
