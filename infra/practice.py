@@ -24,7 +24,7 @@ from darlib.errors import DarError
 from darlib.storage import s3
 
 HOST, BUCKET = "127.0.0.1", "darlib"
-SEAWEEDFS = Path(__file__).with_name("seaweedfs")
+SEAWEEDFS = Path(__file__).absolute().with_name("seaweedfs")
 START_SECONDS = 180
 
 
@@ -94,6 +94,7 @@ class Cluster:
             "spark.driver.host": HOST,
             "spark.executor.cores": 1,
             "spark.ui.enabled": "false",
+            "spark.log.level": "WARN",
             "spark.driver.extraJavaOptions": loopback.LIGHT_JVM,
             "spark.executor.extraJavaOptions": loopback.LIGHT_JVM,
         }
@@ -109,14 +110,9 @@ class Cluster:
     def _start_ray(self, gcs: int, dashboard: int) -> None:
         scratch = tempfile.mkdtemp(prefix="dar", dir="/tmp")  # a socket's path has at most 107 characters
         (self.run / "ray").symlink_to(scratch)
-        node = ["ray", "start", "--block", f"--num-cpus={max(cores() // 2, 1)}", f"--object-store-memory={256 << 20}"]
-        node += ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
-        head = ["--head", f"--port={gcs}", f"--dashboard-port={dashboard}", f"--temp-dir={scratch}"]
-        with loopback.environment(loopback.ray_home(Path(scratch, "home")) | {"PYTHONUNBUFFERED": "1"}):
-            self._start("ray-head", *node, *head, f"--ray-client-server-port={free_ports(1)[0]}")
-            self._await_log("ray-head", "Ray runtime started")
-            self._start("ray-node", *node, f"--address={HOST}:{gcs}")
-            self._await_log("ray-node", "Ray runtime started")
+        with loopback.environment(loopback.ray_home(Path(scratch, "home")) | {"RAY_TMPDIR": scratch}):
+            self._start("ray", sys.executable, Path(__file__).with_name("practice_ray.py").absolute(), gcs, dashboard)
+        self._await_log("ray", "Both nodes are up")
 
     def _start(self, name: str, *command: object) -> None:
         with open(self.run / f"{name}.log", "wb") as log:

@@ -3,6 +3,7 @@
 import ipaddress
 import socket
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
@@ -46,8 +47,8 @@ def knock(what: str, addresses: list[str], seconds: float) -> None:
     )
 
 
-def within(seconds: float, connect: Callable[[], T], silence: str) -> T:
-    """Raises `silence` if `connect` takes longer, and leaves it behind: it cannot be interrupted."""
+def within(seconds: float, connect: Callable[[], T], silence: str, has_begun: Callable[[], object] = lambda: True) -> T:
+    """Raises `silence` if `connect` takes longer once it `has_begun`, and leaves it: it cannot be interrupted."""
     outcome: Future[T] = Future()
 
     def attempt() -> None:
@@ -57,6 +58,8 @@ def within(seconds: float, connect: Callable[[], T], silence: str) -> T:
             outcome.set_exception(error)
 
     threading.Thread(target=attempt, daemon=True).start()
+    while not (outcome.done() or has_begun()):
+        time.sleep(0.2)
     try:
         return outcome.result(seconds)
     except TimeoutError:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -70,14 +70,16 @@ class Spark:
         create = partial(SparkContext, appName="darlib", conf=conf)
         try:
             with loopback.environment(variables):
-                SparkContext._ensure_initialized(conf=conf)  # the JVM's start is not the master's delay
+                SparkContext._ensure_initialized(conf=conf)
                 if (master := SparkConf().get("spark.master", "")).startswith("spark://"):
                     seconds = self.cluster.connect_seconds
                     silence = (
                         f"the Spark master at {master} did not accept the job in {seconds} s. "
                         "Check the address, the Spark version and spark.authenticate.secret"
                     )
-                    context = reach.within(seconds, create, silence)
+                    # The driver's own start, up to its SparkEnv, is not the master's delay.
+                    jvm: Any = SparkContext._jvm
+                    context = reach.within(seconds, create, silence, jvm.org.apache.spark.SparkEnv.get)
                 else:
                     context = create()
         except (Py4JError, PySparkException) as error:

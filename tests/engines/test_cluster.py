@@ -1,0 +1,163 @@
+"""The cluster engine on one Spark and one Ray of its own, beside the local engine.
+
+These keep to moto, since they take too long to run twice. test_practice.py runs the engine against SeaweedFS.
+"""
+
+import logging
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from darlib import config, engines, storage
+from darlib.engines import remote
+from darlib.errors import DarError, UnavailableError
+from darlib.models.model import Model
+from darlib.pipeline import commands, stages
+from darlib.pipeline.staging import Staging
+from darlib.training import job
+from darlib.training.settings import TrainSettings
+from tests import support
+from tests.engines import faults
+from tests.engines.rows import assert_same_rows
+
+SHARDED = ("part_bytes=3000000", "bucket_posts=15000", "read.split_bytes=2000000")
+CLUSTER = support.settings(*SHARDED, "cluster.shuffle_above=1", engine="cluster", workers=2)
+
+
+@pytest.fixture(scope="module")
+def engine(s3_endpoint, hosts):
+    with engines.start(CLUSTER) as engine:
+        yield engine
+
+
+def skewed():
+    """One author in half of all threads, and a thread of 20,000 posts."""
+    rows = support.forum(threads=600, authors=40)
+    rows += [
+        support.post(f"t{n}", f"star{n}", author="star", created_at=support.hour(100 * n + 50)) for n in range(300)
+    ]
+    long = support.forum(threads=6000, authors=40, seed=1)[:20_000]
+    return rows + [row | {"thread_id": "long", "post_id": f"long-{n}"} for n, row in enumerate(long)]
+
+
+def test_three_nights_on_s3_give_the_local_rows(engine, bucket, tmp_path, monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "darlib")
+    out, local, rows = f"{bucket}/out", tmp_path / "local", skewed()
+    sound, doomed = engine.map, ("route", "first_pass", "nominate")
+
+    def faulty(stage, task, shards):
+        return sound(
+            stage, partial(faults.die_once, tmp_path / stage.name, task) if stage.name in doomed else task, shards
+        )
+
+    monkeypatch.setattr(engine, "map", faulty)
+    dump = support.write_jsonl(f"{bucket}/first.jsonl", rows)
+    run = commands.tag([dump], out, CLUSTER, engine)
+    expected = support.tag([dump], local, *SHARDED)
+    assert all((tmp_path / name).exists() for name in doomed)
+    assert "shuffled" in caplog.text
+    assert run["rows_in"] == run["rows_tagged"] == len(rows)
+    assert run["act_counts"] == expected["act_counts"]
+    assert any(row["history_posts"] for row in support.read(out))
+    assert_same_rows(out, local)
+
+    changes = [
+        rows[0] | {"body": "Never mind, I fixed it.", "updated_at": support.hour(700_000)},
+        support.post("t5", "late", "Thanks, that worked!", author="star", created_at=support.hour(700_001)),
+        support.post("new", "new", "Why does it beep?", author="user1", created_at=support.hour(700_002)),
+    ]
+    delta = support.write_jsonl(f"{bucket}/second.jsonl", changes)
+    run = commands.tag([delta], out, CLUSTER, engine)
+    support.tag([delta], local, *SHARDED)
+    assert (run["posts_new"], run["posts_changed"], run["threads_retagged"]) == (2, 1, 3)
+
+    assert commands.erase(out, "f", "star", CLUSTER, engine)["posts_deleted"] == 301
+    with engines.start(support.settings()) as other:
+        commands.erase(str(local), "f", "star", support.settings(*SHARDED), other)
+    assert_same_rows(out, local)
+    assert not list(storage.walk(f"{out}/_state/staging"))
+
+
+def test_a_shuffle_gives_each_shard_its_own_rows_once(engine, tmp_path):
+    staging, schema = Staging(str(tmp_path)), pa.schema({"number": pa.int64()})
+    for sender in range(3):
+        numbers = np.arange(sender * 100, sender * 100 + 100)
+        staging.send("numbers", sender, pa.table([numbers], schema), numbers % 7 * 1000)
+    engine.regroup(staging, "numbers")
+    storage.delete(f"{tmp_path}/numbers/sent")
+    engine.regroup(staging, "numbers")
+    for shard in range(7):
+        assert sorted(staging.receive("numbers", shard * 1000, schema)["number"].to_pylist()) == [*range(shard, 300, 7)]
+    assert not len(staging.receive("numbers", 1, schema))
+
+
+def test_executors_merge_the_tallies_of_many_tasks(engine, monkeypatch):
+    monkeypatch.setattr("darlib.engines.spark._DRIVER_MERGES", 4)
+    (tally,) = engine.map(stages.READ, faults.count, range(12))
+    assert tally.counted("runs") == {str(shard): 1 for shard in range(12)}
+
+
+@pytest.mark.parametrize("stage", [stages.READ, stages.FIRST_PASS], ids=["spark", "ray"])
+def test_errors_reach_the_user_with_their_cause(engine, stage, tmp_path):
+    with pytest.raises(DarError, match=r"^line 7 is not JSON$") as raised:
+        list(engine.map(stage, partial(faults.refuse, tmp_path), [1]))
+    assert not isinstance(raised.value, UnavailableError)
+    assert (tmp_path / "tries").read_text() == "x"
+    with pytest.raises(UnavailableError, match=rf"^{stage.name} on \w+ failed: \w+: S3 answered AccessDenied"):
+        list(engine.map(stage, faults.lose_storage, [0]))
+
+
+def test_a_worker_with_other_code_does_no_work():
+    assert remote.attempt(faults.count, remote.code_version(), 3).counted("runs") == {"3": 1}
+    with pytest.raises(UnavailableError, match="other darlib code"):
+        remote.result(remote.attempt(faults.lose_storage, "0" * 12, 3))
+
+
+def test_two_workers_resume_after_a_kill_and_learn_what_one_does(engine, bucket, tmp_path, monkeypatch):
+    data = support.write_jsonl(f"{bucket}/train.jsonl", support.forum(threads=70, labelled=True))
+    pairs = ["first_epochs=1", "epochs=1", "batch_windows=12", "model.dropout=0", "glove_words=1000"]
+    one = config.load(TrainSettings, None, [*pairs, "workers=1"])
+    two = config.load(TrainSettings, None, [*pairs, "workers=2", "engine=cluster", "checkpoint_seconds=0"])
+    monkeypatch.setattr("darlib.models.cnn.WORD_DROPOUT", 0)
+    sound = engine.train
+    monkeypatch.setattr(engine, "train", lambda fit, how: sound(partial(faults.die_in_mid_epoch, tmp_path, fit), how))
+    job.train(data, f"{bucket}/model", two, engine)
+    with engines.start(one) as local:
+        job.train(data, str(tmp_path / "model"), one, local)
+
+    # Workers, epoch and step: the first pass, the first pass again after the kill, and both passes.
+    assert (tmp_path / "starts").read_text().splitlines() == ["2 0 0"] * 2 + ["2 0 3"] * 2 + ["2 0 0"] * 2
+    assert any(storage.walk(f"{bucket}/model/tensorboard/both"))
+    found, wanted = (Model.load(uri).network.state_dict() for uri in (f"{bucket}/model", str(tmp_path / "model")))
+    for name, weights in wanted.items():
+        assert (found[name] - weights).abs().float().mean() < 2e-4, name
+
+
+def test_nothing_names_a_host_off_loopback(engine, hosts):
+    engine.ray.connect()
+    assert hosts() == {"loopback"}
+
+
+def test_sizes_follow_the_cluster(engine):
+    engine.ray.connect()  # before Ray is imported
+    from darlib.engines.ray_data import pool
+    from darlib.engines.ray_train import scaling
+
+    default = config.TagSettings()
+    assert pool(default, cpus=16, gpus=0, shards=100) == (16, 0)
+    assert pool(default, cpus=16, gpus=4, shards=100) == (8, 0.5)
+    assert pool(default, cpus=16, gpus=4, shards=3) == (3, 0.5)
+    assert pool(default, cpus=0, gpus=0, shards=3) == (1, 0)
+    assert pool(config.load(config.TagSettings, None, ["cluster.actors_per_gpu=0"]), 16, 4, 100) == (16, 0)
+
+    def workers(cpus, gpus, **settings):
+        chosen = scaling(TrainSettings(**settings), cpus, gpus)
+        return chosen.num_workers, chosen.use_gpu
+
+    assert workers(64, 8) == (8, True)
+    assert workers(64, 8, gpu=False, batch_windows=32) == (4, False)
+    assert workers(0, 0, gpu=True, workers=16) == (16, True)
+    with pytest.raises(DarError, match="no GPU"):
+        workers(64, 0, gpu=True)
