@@ -39,8 +39,12 @@ def forum_folder(forum: str) -> str:
 
 
 def part_file(table: str, forum: str, part: int) -> str:
-    """`table` is posts, threads or INPUT."""
     return f"{table}/{forum_folder(forum)}/part-{part:06d}.parquet"
+
+
+def input_file(forum: str, part: int) -> str:
+    """The part's posts as schema.STORED, in storage.blocks by thread key."""
+    return f"{INPUT}/{forum_folder(forum)}/part-{part:06d}.blocks"
 
 
 def bucket_file(store: str, bucket: int) -> str:

@@ -9,7 +9,6 @@ from darlib.columns import among, filled, whole
 from darlib.pipeline import messages
 from darlib.pipeline.erasure import Erased
 from darlib.pipeline.job import Job, Tally
-from darlib.storage import tables
 from darlib.threads import Threads
 
 RETIRED = pa.schema({"author_key": pa.int64(), "thread_key": pa.int64()})
@@ -18,16 +17,17 @@ RETIRED = pa.schema({"author_key": pa.int64(), "thread_key": pa.int64()})
 def assemble(job: Job, forums: dict[int, str], part: int) -> Tally:
     """Keeps the changed threads as "threads", their ids and vanished ones' as "stale", and leavers as "moved"."""
     tally, forum = Tally(), forums[part]
-    stored = job.stored_input(forum, part)
     incoming = job.staging.receive("posts", part, schema.STORED)
     edits = job.staging.receive("edits", part, messages.EDITS)
 
     def edited(*kinds: int) -> pa.Table:
         return edits.filter(np.isin(filled(edits["kind"], 0), kinds))
 
-    stale = pc.unique(pa.chunked_array([*incoming["thread_id"].chunks, *edits["thread_id"].chunks], pa.string()))
-    if job.settings.rebuild or not job.is_published(forum, part):
-        stale = pc.unique(pa.chunked_array([stale, *stored["thread_id"].chunks]))
+    is_whole = job.settings.rebuild or not job.is_published(forum, part)
+    changed = np.concatenate([Threads(incoming).thread_key, filled(edits["thread_key"], 0)])
+    stored, packed = job.stored_input(forum, part, None if is_whole else changed)
+    named = [incoming, edits, stored] if is_whole else [incoming, edits]
+    stale = pc.unique(pa.concat_arrays([whole(table["thread_id"]) for table in named]))
     touched = among(stored["thread_id"], stale)
     before = stored.filter(touched)
     _retire(job, before, part)
@@ -41,14 +41,15 @@ def assemble(job: Job, forums: dict[int, str], part: int) -> Tally:
     staying = _corrected(staying, edited(messages.CORRECTED))
     threads = Threads.ordered(erased.behead(pa.concat_tables([staying, incoming])))
 
-    after = pa.concat_tables([stored.filter(~touched), threads.posts])
-    if len(incoming) or len(edits):
-        tables.write_parquet(job.staged(layout.part_file(layout.INPUT, forum, part)), after)
+    after = Threads(pa.concat_tables([stored.filter(~touched), threads.posts]))
+    weights = filled(pc.binary_length(after.posts["text"]), 0) + messages.POST_WEIGHT
+    packed = packed.including(after.posts, after.thread_key, weights)
+    if len(changed):
+        packed.write(job.staged(layout.input_file(forum, part)))
     job.staging.keep("threads", part, threads.posts)
     job.staging.keep("stale", part, pa.table({"thread_id": stale}))
     job.staging.keep("moved", part, edited(messages.MOVED).select(["thread_id", "post_id"]))
-    weight = filled(pc.binary_length(after["text"]), 0).sum() + messages.POST_WEIGHT * len(after)
-    tally.note("parts", part, [len(after), int(weight)])
+    tally.note("parts", part, [packed.total("rows"), packed.total("weight")])
     tally.count("retagged_posts", part, len(threads.posts))
     tally.count("retagged_threads", "all", len(threads))
     return tally

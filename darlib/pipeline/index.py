@@ -36,13 +36,11 @@ class PostIndex:
     def stored(self) -> pa.Table:
         return self.job.stored_bucket("post_index", self.bucket, POST_INDEX)
 
-    @cached_property
-    def names(self) -> pa.Array:
-        return post_names(self.stored)
-
     def find(self, posts: pa.Table, column: str = "post_id") -> pa.Array:
-        """Each post's row in `stored`, or null."""
-        return pc.index_in(post_names(posts, column), self.names)
+        """Each post's row in `stored`, or null. Hashes narrow the search, and the ids decide."""
+        rows = np.flatnonzero(among(self.stored["post_key"], pa.array(hashing.key(posts["forum"], posts[column]))))
+        candidates = self.stored.select(["forum", "post_id"]).take(rows)
+        return pa.array(rows).take(pc.index_in(post_names(posts, column), post_names(candidates)))
 
     def mask(self, rows: pa.Array) -> np.ndarray:
         """Over `stored`, from what `find` gave."""
@@ -55,14 +53,19 @@ class PostIndex:
         self.job.staging.send("thread_edits", self.bucket, table, self.job.bucket_of(filled(table["thread_key"], 0)))
 
     def draft(self, removed: np.ndarray, added: pa.Table, tally: Tally) -> None:
-        """Keeps the index for `stage` to finish, once it is known which absent posts go."""
+        """In full mode `stage` finishes the index, once it is known which absent posts go."""
         if removed.any() or len(added):
-            self.job.staging.keep("post_index", self.bucket, pa.concat_tables([self.stored.filter(~removed), added]))
+            index = pa.concat_tables([self.stored.filter(~removed), added])
+            if self.job.settings.mode == "full":
+                self.job.staging.keep("post_index", self.bucket, index)
+            else:
+                self.job.stage_bucket("post_index", self.bucket, index)
             tally.count("drafted", self.bucket)
 
     def stage(self, dumps: dict[str, Dump], is_drafted: bool) -> None:
         job, gone = self.job, self.job.staging.receive("gone", self.bucket, messages.GONE)
-        if not job.rewrites_bucket(changed=is_drafted or len(gone) > 0):
+        is_staged = is_drafted and job.settings.mode != "full"
+        if is_staged or not job.rewrites_bucket(changed=is_drafted or len(gone) > 0):
             return
         index = job.staging.kept("post_index", self.bucket) if is_drafted else self.stored
         if len(gone):

@@ -15,6 +15,7 @@ from darlib.config import TagSettings
 from darlib.errors import DarError
 from darlib.pipeline.staging import Staging
 from darlib.storage import tables
+from darlib.storage.blocks import Blocks
 
 
 class Tally(msgspec.Struct):
@@ -103,11 +104,12 @@ class Job:
     def stage_bucket(self, store: str, bucket: int, table: pa.Table) -> None:
         tables.write_arrow(self.staged(layout.bucket_file(store, bucket)), table.schema, [table], durable=True)
 
-    def stored_input(self, forum: str, part: int) -> pa.Table:
-        if part not in self.catalog.parts:
-            return schema.STORED.empty_table()
-        with _intact(uri := f"{self.out}/{layout.part_file(layout.INPUT, forum, part)}"):
-            return tables.read_parquet(uri)
+    def stored_input(self, forum: str, part: int, threads: np.ndarray | None) -> tuple[pa.Table, Blocks]:
+        """The posts of at least these threads, or of all; and the part's other posts, still packed."""
+        with _intact(uri := f"{self.out}/{layout.input_file(forum, part)}"):
+            blocks = Blocks.read(uri) if part in self.catalog.parts else Blocks.empty()
+            wanted, others = (blocks, Blocks.empty()) if threads is None else blocks.split(threads)
+            return wanted.unpack(schema.STORED), others
 
     def published(self, table: str, forum: str, part: int) -> pa.Table | None:
         uri = f"{self.out}/{layout.part_file(table, forum, part)}"

@@ -92,7 +92,7 @@ def finish(out: str) -> Commit | None:
     for wave in ("interim", "final", "catalog", "run"):
         folder = f"{out}/{layout.STAGING}/{wave}"
         sources = [file.uri for file in storage.walk(folder) if not file.uri.endswith(".tmp")]
-        with ThreadPoolExecutor(16 if storage.is_s3(out) else 1) as pool:
+        with ThreadPoolExecutor(16) as pool:
             list(pool.map(storage.move, sources, [out + source.removeprefix(folder) for source in sources]))
     for path in committed.obsolete:
         storage.delete(f"{out}/{path}")

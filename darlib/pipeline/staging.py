@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -54,8 +55,9 @@ class Staging:
                 return self.kept(name, shard).cast(schema)
             except FileNotFoundError:
                 return schema.empty_table()
-        with ThreadPoolExecutor(16 if storage.is_s3(self.uri) else 1) as pool:
-            batches = [batch for found in pool.map(partial(_piece, shard), self.sent(name)) for batch in found]
+        with ThreadPoolExecutor(16) as pool:  # threads hide S3's latency, but only slow a disk down
+            each: Any = pool.map if storage.is_s3(self.uri) else map
+            batches = [batch for found in each(partial(_piece, shard), self.sent(name)) for batch in found]
         return pa.Table.from_batches(batches, schema).combine_chunks() if batches else schema.empty_table()
 
     def mark_regrouped(self, name: str) -> None:
@@ -70,6 +72,6 @@ def addressed(reader: pa.ipc.RecordBatchFileReader) -> list[int]:
 
 def _piece(shard: int, uri: str) -> list[pa.RecordBatch]:
     with storage.open_file(uri) if storage.is_s3(uri) else pa.OSFile(uri) as file:
-        reader = pa.ipc.open_file(file)
+        reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
         shards = addressed(reader)
         return [reader.get_batch(shards.index(shard))] if shard in shards else []

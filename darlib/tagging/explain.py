@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 
-from darlib import acts, layout
+from darlib import acts, layout, schema
 from darlib.columns import Ragged, filled
 from darlib.history import select
 from darlib.models.cnn import CNN
@@ -17,6 +17,7 @@ from darlib.models.huh import History
 from darlib.models.inputs import Batch, Windows, roles
 from darlib.models.model import Model
 from darlib.storage import tables
+from darlib.storage.blocks import Blocks
 from darlib.tagging import passes
 from darlib.text.tokens import RESERVED
 from darlib.threads import Threads
@@ -48,7 +49,7 @@ def explain(
     model = Model.load(f"{out}/{layout.MODEL}")
     if model.info.settings.graph:
         model.network.huh.graph.fused = True  # as Model.tuned does, whose frozen encoder has no gradients
-    stored = tables.read_parquet(f"{out}/{layout.part_file('_state/input', forum, part)}")
+    stored = Blocks.read(f"{out}/{layout.input_file(forum, part)}").unpack(schema.STORED)
     threads = Threads.ordered(stored.filter(pc.equal(stored["thread_id"], thread_id)))
     history, heaviest = _history(out, catalog, model, threads) if catalog.history else (None, [])
     return Explanation(phrases(model, threads, history, wanted), heaviest)

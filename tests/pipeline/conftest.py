@@ -3,6 +3,7 @@ import os
 import pytest
 
 from darlib.models import settings
+from darlib.storage import blocks
 from tests import tiny
 
 
@@ -27,6 +28,11 @@ def packaged_model_is_tiny(monkeypatch, tiny_model):
 @pytest.fixture(autouse=True)
 def no_waiting_for_the_disk(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(blocks, "_ROWS_A_BLOCK", 8)
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import pyarrow as pa
 from darlib import engines, storage
 from darlib.pipeline import commands, messages
 from darlib.storage import tables
+from darlib.storage.blocks import Blocks
 from tests.support import read, settings
 
 SMALL = ("part_bytes=3000", "bucket_posts=20")
@@ -51,6 +52,11 @@ def holders(out, *needles):
         content = file.uri.removeprefix(out).encode() + storage.read(file.uri)
         if file.uri.endswith(".parquet"):
             content += repr(tables.read_parquet(file.uri).to_pylist()).encode()
+        if file.uri.endswith(".blocks"):  # whole buffers, which may hold more than the values
+            blocks = [
+                pa.ipc.open_stream(data).read_next_batch() for data in Blocks.read(file.uri).table["data"].to_pylist()
+            ]
+            content += b"".join(buffer for block in blocks for column in block for buffer in column.buffers() if buffer)
         if any(needle.encode() in content for needle in needles):
             found.append(file.uri.removeprefix(f"{out}/"))
     return found

@@ -3,6 +3,7 @@ import pytest
 from darlib import layout
 from darlib.errors import DarError
 from darlib.pipeline import publish
+from darlib.storage import blocks
 from tests.pipeline.outputs import FULL, SMALL, erase, history_store, holders, versions, without
 from tests.support import forum, hour, post, posts_by_id, read, tag
 
@@ -48,6 +49,14 @@ def test_no_file_holds_the_author_or_their_text(place, monkeypatch):
     assert {row["thread_id"] for row in posts.values() if row["run_id"] == run["run_id"]} == {"t0", "hers"}
     thread = next(row for row in read(place, "threads") if row["thread_id"] == "hers")
     assert (thread["asker"], thread["is_complete"], posts["answer"]["is_asker"]) == (None, False, False)
+
+
+def test_no_byte_stays_in_a_neighbouring_block(out, monkeypatch):
+    monkeypatch.setattr(blocks, "_ROWS_A_BLOCK", 1)
+    tag([post(n, n, MARKER, **EVE) if n % 2 else post(n, n, "x", author="y") for n in range(12)], out)
+    assert any(name.endswith(".blocks") for name in holders(out, MARKER))
+    erase(out, AUTHOR)
+    assert holders(out, MARKER[:5], AUTHOR[:5]) == []
 
 
 def test_later_dumps_do_not_bring_the_author_back(out):

@@ -1,4 +1,4 @@
-"""A run is filmed: between every two changes that it makes to storage, the output is copied as a kill would leave it."""
+"""A run is filmed: before each change that it makes to storage, the output is copied as a kill would leave it."""
 
 import os
 import random
@@ -132,7 +132,7 @@ def kill_everywhere(out, command, monkeypatch, moving=()):
         ]
         state = [{name: one[name] for name in one if name.startswith("_state/")} for one in (resumed, after)]
         assert state[0].keys() == state[1].keys()
-        assert all(state[0][name] == state[1][name] for name in state[0] if name.endswith((".arrow", ".parquet")))
+        assert all(state[0][name] == state[1][name] for name in state[0] if name.endswith((".arrow", ".blocks")))
 
 
 ROWS = forum(4, longest=4, seed=3)
