@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from typing import Self
 
+import joblib
 import pyarrow as pa
 
 from darlib.config import JobSettings
@@ -20,7 +21,8 @@ from darlib.training.settings import TrainSettings
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Within the process's affinity and its container's CPU limit."""
+    return joblib.cpu_count()
 
 
 def use_one_thread() -> None:
