@@ -38,6 +38,8 @@ class Plan(msgspec.Struct):
 @contextmanager
 def locked(out: str) -> Iterator[publish.Commit | None]:
     """Holds the lock. Yields the run that had been killed while publishing, if there was one; it is now complete."""
+    if storage.exists(out):
+        raise DarError(f"{out} is a file. An output is a folder: choose another --out")
     with storage.lock(f"{out}/{layout.LOCK}"):
         layout.find_catalog(out)  # refuses an unknown format before anything is moved
         storage.delete(f"{out}/{layout.staging(dry_run=True)}")
