@@ -16,7 +16,7 @@ import pyarrow as pa
 from benchmarks import corpus, peers
 from benchmarks.table import Row, faster
 from benchmarks.tagger import cleaned
-from darlib.engines.local import cores
+from darlib.engines.cores import cores
 
 DAR = str(Path(sys.executable).with_name("dar"))
 SAMPLE = Path(__file__).parents[1] / "examples/sample.jsonl"

@@ -19,7 +19,7 @@ import psutil
 import pyspark
 
 from darlib.engines import loopback
-from darlib.engines.local import cores
+from darlib.engines.cores import cores
 from darlib.errors import DarError
 from darlib.storage import s3
 

@@ -38,20 +38,21 @@ def add_commands(commands: Any) -> None:
 def _tag(arguments: argparse.Namespace) -> None:
     from darlib import engines
     from darlib.config import TagSettings
-    from darlib.pipeline import commands
-    from darlib.pipeline.runner import OtherPhaseError
 
     settings = options.settings(
         TagSettings, arguments, "engine", "forum", "model", "mode", "history", "rebuild", "dry_run"
     )
-    try:
-        with engines.start(settings, arguments.phase) as engine:
+    with engines.start(settings, arguments.phase) as engine:
+        from darlib.pipeline import commands
+        from darlib.pipeline.runner import OtherPhaseError
+
+        try:
             run = commands.tag(arguments.inputs, arguments.out, settings, engine, arguments.phase)
-    except OtherPhaseError as stop:
-        if PHASES.index(stop.phase) < PHASES.index(arguments.phase):
-            raise DarError(f"the {stop.phase} phase has not run yet with these inputs and settings") from None
-        print(f"Phase {arguments.phase} is done. Next: {stop.phase}")
-        return
+        except OtherPhaseError as stop:
+            if PHASES.index(stop.phase) < PHASES.index(arguments.phase):
+                raise DarError(f"the {stop.phase} phase has not run yet with these inputs and settings") from None
+            print(f"Phase {arguments.phase} is done. Next: {stop.phase}")
+            return
     print(f"Dry run: {arguments.out} is unchanged." if settings.dry_run else f"Published to {arguments.out}")
     print(summary(run))
 

@@ -3,35 +3,37 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
-from typing import Self
-
-import joblib
-import pyarrow as pa
+from multiprocessing import forkserver
+from typing import TYPE_CHECKING, Self
 
 from darlib.config import JobSettings
+from darlib.engines.cores import cores, use_one_thread
 from darlib.errors import UnavailableError
-from darlib.pipeline.job import Tally
-from darlib.pipeline.runner import Stage, Task
-from darlib.pipeline.staging import Staging
-from darlib.training.settings import TrainSettings
+
+if TYPE_CHECKING:
+    from darlib.pipeline.job import Tally
+    from darlib.pipeline.runner import Stage, Task
+    from darlib.pipeline.staging import Staging
+    from darlib.training.settings import TrainSettings
 
 
-def cores() -> int:
-    """Within the process's affinity and its container's CPU limit."""
-    return joblib.cpu_count()
+def _start_fork_server() -> None:
+    """With this process's import path. Its own would begin with the working directory, where a random.py may lie."""
+    before = dict(os.environ)
+    os.environ.update(PYTHONSAFEPATH="1", PYTHONPATH=os.pathsep.join(sys.path))
+    forkserver.set_forkserver_preload(["darlib.engines.preload"])
+    forkserver.ensure_running()
+    del os.environ["PYTHONSAFEPATH"], os.environ["PYTHONPATH"]
+    os.environ.update(before)
 
 
-def use_one_thread() -> None:
-    """For a process that is one of several. torch reads the variable when it is imported."""
-    os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
-    pa.set_cpu_count(1)
-
-
-def _start_worker() -> None:
+def _start_worker(environment: dict[str, str]) -> None:
+    os.environ.update(environment)  # the fork server's may be that of an earlier run
     use_one_thread()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()
@@ -46,11 +48,15 @@ def _die_with_parent() -> None:
 
 
 class LocalEngine:
+    """With one worker, it runs the tasks in this process."""
+
     def __init__(self, settings: JobSettings) -> None:
-        self.workers = settings.workers or cores()
+        self.workers = settings.workers
         self.pool: ProcessPoolExecutor | None = None
 
     def __enter__(self) -> Self:
+        if self.workers != 1:
+            _start_fork_server()  # now, so that it imports torch while this process plans the run
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -61,11 +67,13 @@ class LocalEngine:
             self.pool.shutdown(cancel_futures=True)
             self.pool = None
 
-    def map(self, stage: Stage, task: Task, shards: Sequence[int]) -> Iterator[Tally]:
-        if not self.pool and min(self.workers, len(shards)) == 1:
+    def map(self, stage: "Stage", task: "Task", shards: Sequence[int]) -> Iterator["Tally"]:
+        if self.workers == 1 or (len(shards) == 1 and not self.pool and not stage.needs_model):
             yield from map(task, shards)
             return
-        self.pool = self.pool or ProcessPoolExecutor(self.workers, multiprocessing.get_context("spawn"), _start_worker)
+        self.pool = self.pool or ProcessPoolExecutor(
+            self.workers or cores(), multiprocessing.get_context("forkserver"), _start_worker, (dict(os.environ),)
+        )
         try:
             for done in as_completed([self.pool.submit(task, shard) for shard in shards]):
                 yield done.result()
@@ -77,10 +85,10 @@ class LocalEngine:
                 ) from error
             raise
 
-    def regroup(self, staging: Staging, name: str) -> None:
+    def regroup(self, staging: "Staging", name: str) -> None:
         """Nothing to do: on one machine a task reads its pieces of the senders' files in place."""
 
-    def train(self, fit: Callable[[str], None], settings: TrainSettings) -> None:
+    def train(self, fit: Callable[[str], None], settings: "TrainSettings") -> None:
         from darlib.models.model import best_device
 
         self._stop()

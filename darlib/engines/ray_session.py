@@ -9,7 +9,7 @@ from pathlib import Path
 
 from darlib.config import JobSettings
 from darlib.engines import loopback, reach, remote
-from darlib.engines.local import cores
+from darlib.engines.cores import cores
 from darlib.errors import DarError, UnavailableError
 
 _OBJECT_STORE_BYTES = 256 << 20

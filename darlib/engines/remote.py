@@ -10,7 +10,7 @@ from typing import TypeVar
 import pyarrow as pa
 
 import darlib
-from darlib.engines.local import use_one_thread
+from darlib.engines.cores import use_one_thread
 from darlib.errors import DarError, UnavailableError
 
 A = TypeVar("A")

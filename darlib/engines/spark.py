@@ -15,7 +15,7 @@ import pyarrow as pa
 from darlib import storage
 from darlib.config import JobSettings
 from darlib.engines import loopback, reach, remote
-from darlib.engines.local import cores
+from darlib.engines.cores import cores
 from darlib.errors import DarError, UnavailableError
 from darlib.pipeline.job import Tally
 from darlib.pipeline.runner import Task
