@@ -22,6 +22,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--column", action="append", default=[], metavar="OURS=THEIRS", help="map a column, as in acts=Label"
     )
+    parser.add_argument("--dry-run", action="store_const", const=True, help="check the file, and change nothing")
     options.add_settings(parser)
 
 
@@ -42,10 +43,13 @@ def _correct(output: "Output", arguments: argparse.Namespace) -> None:
     from darlib.pipeline import commands
     from darlib.tables import corrections
 
-    settings, file = options.settings(TagSettings, arguments, "engine"), storage.absolute(arguments.file)
+    settings, file = options.settings(TagSettings, arguments, "engine", "dry_run"), storage.absolute(arguments.file)
     changes = corrections.read(output, file, settings.read, arguments.withdraw)
     if not len(changes):
         print(f"Nothing to change: {'no post has a correction' if arguments.withdraw else 'every post has its label'}.")
+        return
+    if settings.dry_run:
+        print(f"Dry run: {len(changes):,} posts would change.")
         return
     with engines.start(settings) as engine:
         run = commands.correct(output.uri, changes, file, settings, engine)

@@ -49,8 +49,7 @@ def _query(output: "Output", arguments: argparse.Namespace) -> None:
     sql = named.sql(output, arguments.named) if arguments.named else arguments.sql
     if arguments.since and not re.search(r"\brecent\s*\(", sql, re.IGNORECASE):
         raise DarError("--since would change nothing. Say which time it applies to, as in WHERE recent(created_at)")
-    if (result := output.connection.sql(sql)) is not None:
-        results.write(output, result, kind, arguments.output, arguments.limit)
+    results.run(output, sql, kind, arguments.output, arguments.limit)
 
 
 def _show(output: "Output", arguments: argparse.Namespace) -> None:

@@ -28,7 +28,8 @@ def _rows(file: str, settings: ReadSettings, withdraw: bool) -> Iterator[dict[st
             for chunk in sources.read(split, settings):
                 for reject in chunk.rejects.to_pylist():
                     if not reject["left_out"]:
-                        raise _refusal(reject, f"cannot use the row: {reject['reason']}. Mend or delete it")
+                        reason = reject["reason"].replace("thread_id", "post_id").replace("body", "post_id")
+                        raise _refusal(reject, f"cannot use the row: {reason}. Mend or delete it")
                 rows = chunk.posts if withdraw else chunk.posts.filter(chunk.posts["acts"].is_valid())
                 yield from rows.select(["forum", "post_id", "acts", "source", "source_position"]).to_pylist()
 

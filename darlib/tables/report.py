@@ -1,6 +1,7 @@
 """One HTML file with no script and nothing to fetch."""
 
 import re
+from datetime import UTC, datetime
 from typing import Any
 
 import jinja2
@@ -48,7 +49,8 @@ def _environment() -> jinja2.Environment:
 
 
 def _months(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """`rows` are newest first. A month without questions keeps its place."""
+    """`rows` are newest first. A month without questions keeps its place, and a date in the future takes none."""
+    rows = [row for row in rows if row["month"] <= datetime.now(UTC).date()]
     found = {row["month"]: row for row in rows}
     starts = figures.periods_until(rows[0]["month"], rows[-1]["month"], "month") if rows else []
     return [found.get(start, {"month": start, "share_answered": None, "median_hours": None}) for start in starts]

@@ -5,6 +5,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import BinaryIO
 
@@ -46,10 +47,24 @@ def destination(output: Output, file: str | None) -> Iterator[BinaryIO]:
         yield stream
 
 
-def write(output: Output, result: duckdb.DuckDBPyRelation, kind: str, file: str | None, limit: int | None) -> None:
+def run(output: Output, sql: str, kind: str, file: str | None, limit: int | None) -> None:
+    """On another thread, since DuckDB does not notice Ctrl-C while the calling thread works on a task."""
+    with ThreadPoolExecutor(1) as pool:
+        work = pool.submit(_write, output, sql, kind, file, limit)
+        try:
+            work.result()
+        except KeyboardInterrupt:
+            while wait([work], 0.05).not_done:  # an interrupt between two statements is lost
+                output.connection.interrupt()
+            raise
+
+
+def _write(output: Output, sql: str, kind: str, file: str | None, limit: int | None) -> None:
     on_terminal = file is None and sys.stdout.isatty()
     if kind == "parquet" and on_terminal:
         raise DarError("Parquet is not for a terminal. Add --output FILE")
+    if (result := output.connection.sql(sql)) is None:
+        return
     result = result if limit is None else result.limit(limit)
     with destination(output, file) as stream:
         if kind == "table":

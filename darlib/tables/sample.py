@@ -18,16 +18,24 @@ _CELL_ENDS = 4000
 
 def _choose(output: Output, count: int) -> list[tuple[str, str, int, str]]:
     """Each act in turn takes the unlabelled post nearest its threshold, so a rare act gets as many as a common one."""
-    doubts = []
-    for label in output.rows(f"FROM labels WHERE model_id = {literal(output.catalog.model_id)} ORDER BY support"):
-        nearest = output.connection.execute(f"""
-            SELECT forum, thread_id, position, {literal(label["act"])}
-            FROM posts
-            WHERE acts_source = 'model' AND len(acts) > 0 AND recent(created_at)
-            ORDER BY abs({identifier("p_" + label["act"])} - {label["threshold"]}), forum, thread_id, position
-            LIMIT {count}
-        """)
-        doubts.append(nearest.fetchall())
+    labels = output.rows(f"FROM labels WHERE model_id = {literal(output.catalog.model_id)} ORDER BY support, act")
+    gaps = {label["act"]: f"abs({identifier('p_' + label['act'])} - {label['threshold']})" for label in labels}
+    unlabelled = "FROM posts WHERE acts_source = 'model' AND len(acts) > 0 AND recent(created_at)"
+    # Two scans, however many acts there are: how near is near enough, and then which posts are.
+    widest = output.value(f"SELECT [{', '.join(f'min({gap}, {count})[-1]' for gap in gaps.values())}] {unlabelled}")
+    if widest[0] is None:
+        return []
+    near = " OR ".join(f"{gap} <= {limit + 1e-6}" for gap, limit in zip(gaps.values(), widest, strict=True))
+    scores = ", ".join(identifier(f"p_{act}") for act in gaps)
+    output.connection.execute(
+        f"CREATE TEMP TABLE near AS SELECT forum, thread_id, position, {scores} {unlabelled} AND ({near})"
+    )
+    doubts = [
+        output.connection.execute(
+            f"SELECT forum, thread_id, position, {literal(act)} FROM near ORDER BY {gap}, 1, 2, 3 LIMIT {count}"
+        ).fetchall()
+        for act, gap in gaps.items()
+    ]
     chosen: dict[tuple, tuple] = {}
     for post in filter(None, chain.from_iterable(zip_longest(*doubts))):
         chosen.setdefault(post[:3], post)

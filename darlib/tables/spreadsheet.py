@@ -4,9 +4,9 @@ GUARD = "'"
 
 
 def text(cell: str) -> str:
-    """Never a formula. A signed number, such as the author -1, is none."""
+    """Never a formula. A negative number, such as the author -1, is none."""
     formula = rf"regexp_matches({cell}, '^([\s\pZ]*[-=+@\x{{FF0D}}\x{{FF1D}}\x{{FF0B}}\x{{FF20}}]|[\t\r])')"
-    return rf"if({formula} AND NOT regexp_full_match({cell}, '[-+]\d+(\.\d+)?'), '''' || {cell}, {cell})"
+    return rf"if({formula} AND NOT regexp_full_match({cell}, '-\d+(\.\d+)?'), '''' || {cell}, {cell})"
 
 
 def key(cell: str) -> str:
