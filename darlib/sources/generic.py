@@ -51,7 +51,7 @@ def _missing(found: Mapping[str, str], settings: ReadSettings, only_deletions: b
 def lacking(source: str, names: Sequence[str], settings: ReadSettings) -> DarError:
     found = locate(names, settings)
     missing = _missing(found, settings)
-    wanted = " or ".join(repr(settings.columns.get(ours, ours)) for ours in missing)
+    wanted = " or ".join(dict.fromkeys(repr(settings.columns.get(ours, ours)) for ours in missing))
     post_like = "body" in found or missing == ["body"] or any(_POST_LIKE.search(_key(name)) for name in names)
     return (DarError if post_like else UnrelatedError)(
         f"{source}: no column {wanted}. {shown(names)}. "

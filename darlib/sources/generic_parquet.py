@@ -1,6 +1,8 @@
 """The generic columns as Parquet."""
 
+import re
 from collections.abc import Iterator
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +13,15 @@ from darlib.sources.generic import Layout
 from darlib.sources.source import Source, damaged
 
 MAX_BATCH_ROWS = 16384
+_PARTITION = re.compile(r".*/forum=(?!__HIVE_DEFAULT_PARTITION__/)([^/]+)/")
+
+
+def _in_partition(chunk: Chunk, path: str) -> Chunk:
+    """A table that is partitioned by forum has that column in its folders' names."""
+    if not (partition := _PARTITION.match(path)):
+        return chunk
+    forums = chunk.posts["forum"].fill_null(unquote(partition[1]))
+    return chunk._replace(posts=chunk.posts.set_column(0, chunk.posts.field(0), forums))
 
 
 def read(source: Source) -> Iterator[Chunk]:
@@ -39,7 +50,8 @@ def read(source: Source) -> Iterator[Chunk]:
                     rows = 2 * chunks.BLOCK_BYTES * group.num_rows // max(group.total_byte_size, 1)
                     row = first
                     for batch in file.iter_batches(min(rows + 1, MAX_BATCH_ROWS), [index], columns, use_threads=False):
-                        yield layout.table(batch, chunks.origin(source.name, np.arange(row, row + len(batch))))
+                        where = chunks.origin(source.name, np.arange(row, row + len(batch)))
+                        yield _in_partition(layout.table(batch, where), source.name)
                         row += len(batch)
                 first += group.num_rows
         except (pa.ArrowException, OSError) as error:

@@ -241,3 +241,9 @@ def test_reading_by_column_equals_reading_by_record(read, save, monkeypatch, odd
     monkeypatch.setattr(jsonfile, "SHORTCUT_BYTES", 0)
     assert read(path).posts == by_record
     assert len(by_record) == 4
+
+
+def test_parquet_partitioned_by_forum(read, tmp_path):
+    table = pa.table({"forum": ["a/b c", "x"], "thread_id": [1, 1], "post_id": [1, 1], "body": ["Hi", "Yo"]})
+    pq.write_to_dataset(table, tmp_path, partition_cols=["forum"])
+    assert read(tmp_path)("forum", "body") == [("a/b c", "Hi"), ("x", "Yo")]
