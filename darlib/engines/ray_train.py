@@ -4,10 +4,15 @@ import logging
 import tempfile
 import uuid
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
+import ray
+import torch.distributed
 from ray.train import TrainingFailedError
-from ray.train.torch import TorchTrainer, get_device
+from ray.train.torch import TorchConfig, TorchTrainer, get_device
+from ray.train.torch.config import _TorchBackend
 from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
 
 from darlib.engines import remote
@@ -20,6 +25,28 @@ _FEWEST_WINDOWS = 8
 """With fewer of a batch's windows than this, a CPU worker spends its time exchanging gradients."""
 _STARTS = 10
 """Ray waits a minute for the workers' nodes each time, which leaves an autoscaler time to add them."""
+
+
+@dataclass
+class _OnLoopback(TorchConfig):
+    """The workers meet through a file: torch's TCP store listens on every address, and asks DNS about its callers."""
+
+    folder: str = ""
+
+    @property
+    def backend_cls(self) -> type:
+        return _FileBackend
+
+
+class _FileBackend(_TorchBackend):
+    def on_start(self, worker_group: Any, backend_config: Any) -> None:
+        store, size = f"file://{backend_config.folder}/{uuid.uuid4().hex}", len(worker_group)
+        join = partial(_join, backend_config.backend, store, size)
+        ray.get([worker_group.execute_single_async(rank, join, rank) for rank in range(size)])
+
+
+def _join(backend: str, store: str, size: int, rank: int) -> None:
+    torch.distributed.init_process_group(backend, store, world_size=size, rank=rank)
 
 
 def scaling(settings: TrainSettings, cpus: int, gpus: int) -> ScalingConfig:
@@ -37,16 +64,16 @@ def run(session: Ray, fit: Callable[[str], None], settings: TrainSettings) -> No
     failures = FailureConfig(max_failures=settings.max_failures, controller_failure_limit=_STARTS)
     with tempfile.TemporaryDirectory() as scratch:
         config = RunConfig(f"darlib-{uuid.uuid4().hex[:8]}", scratch, failure_config=failures)
+        on_loopback = ray.util.get_node_ip_address() == "127.0.0.1"
+        group = _OnLoopback("nccl" if workers.use_gpu else "gloo", folder=scratch) if on_loopback else TorchConfig()
+        loop = partial(_work, fit, session.code_version)
         try:
-            loop = partial(_work, fit, session.code_version)
-            TorchTrainer(lambda: loop(), scaling_config=workers, run_config=config).fit()
+            TorchTrainer(lambda: loop(), torch_config=group, scaling_config=workers, run_config=config).fit()
         except TrainingFailedError as error:
             raise remote.failure("training on Ray", error) from error
 
 
 def _work(fit: Callable[[str], None], version: str | None) -> None:
-    progress = logging.getLogger("darlib")
-    progress.setLevel(logging.INFO)
-    progress.addHandler(logging.StreamHandler())
-    progress.propagate = False
+    logging.basicConfig(format="%(message)s", level=logging.WARNING, force=True)
+    logging.getLogger("darlib").setLevel(logging.INFO)
     remote.result(remote.attempt(fit, version, str(get_device())))

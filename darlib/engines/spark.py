@@ -77,9 +77,7 @@ class Spark:
                         f"the Spark master at {master} did not accept the job in {seconds} s. "
                         "Check the address, the Spark version and spark.authenticate.secret"
                     )
-                    # The driver's own start, up to its SparkEnv, is not the master's delay.
-                    jvm: Any = SparkContext._jvm
-                    context = reach.within(seconds, create, silence, jvm.org.apache.spark.SparkEnv.get)
+                    context = reach.within(seconds, create, silence, partial(_is_dialling, SparkContext._jvm))
                 else:
                     context = create()
         except (Py4JError, PySparkException) as error:
@@ -121,6 +119,11 @@ class Spark:
             staging.mark_regrouped(name)
         size = sum(file.size for file in storage.walk(f"{staging.uri}/{name}/sent"))
         log.info("%s: %d bytes from %d tasks, %s", name, size, len(senders), "shuffled" if shuffles else "in place")
+
+
+def _is_dialling(jvm: Any) -> bool:
+    """Whether the driver has begun to call its master. Its own start before that is long on a busy machine."""
+    return "appclient-register" in jvm.java.util.Objects.toString(jvm.Thread.getAllStackTraces().keySet())
 
 
 def _settled(attempt: Callable[[int], Tally | Exception], shard: int) -> Tally | Exception:

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import logging
 import os
 import shlex
 import shutil
@@ -63,6 +64,7 @@ def _connect(address: str) -> Any:
     os.environ.update(loopback.RAY if reach.is_loopback(address) else {})
     from ray.job_submission import JobSubmissionClient
 
+    logging.disable(logging.WARNING)  # the client narrates the upload, and advises leaving out the model's weights
     silence = f"Ray at {address} did not answer in {seconds} s. Check the port: the Jobs API's is 8265 by default"
     try:
         return reach.within(seconds, partial(JobSubmissionClient, address), silence)
