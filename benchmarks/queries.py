@@ -5,6 +5,8 @@ python -m benchmarks.queries OUT...
 
 import csv
 import json
+import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -84,7 +86,7 @@ def measure(out: str | Path) -> dict[str, float]:
         [DAR, "status", out, "--json"], lambda printed: json.loads(printed)["forums"][0]["posts"] == posts, (0, 3)
     )
     seconds["dar ddl"] = _best([DAR, "ddl", out], lambda printed: printed.count("CREATE TABLE") == 5)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir=Path(out).parent) as folder:
         file = Path(folder, "result")
 
         def chosen() -> int:
@@ -97,6 +99,21 @@ def measure(out: str | Path) -> dict[str, float]:
         seconds["dar sample"] = _best(
             [DAR, "sample", out, "--csv", str(file)], lambda _: min(posts, 200) >= chosen() > 100, scratch=file
         )
+        seconds["dar correct, 20 labels"] = _correct(out, file, Path(folder))
+    return seconds
+
+
+def _correct(out: str, sample: Path, folder: Path) -> float:
+    """Once, on a copy made of links: a run replaces files, and never writes into one."""
+    with sample.open(encoding="utf-8-sig", newline="") as stream:
+        ids = [row["post_id"] for row in csv.DictReader(stream) if row["in_doubt"]][:20]
+    (folder / "labels.json").write_text(json.dumps([{"post_id": id_, "acts": ["other"]} for id_ in ids]))
+    copy = shutil.copytree(out, folder / "out", copy_function=os.link, ignore=shutil.ignore_patterns("lock"))
+    began = time.perf_counter()
+    subprocess.run([DAR, "correct", copy, folder / "labels.json"], check=True, stdout=subprocess.DEVNULL)
+    seconds = time.perf_counter() - began
+    if pq.read_table(copy / "posts", columns=[], filters=pc.field("acts_source") == "correction").num_rows != len(ids):
+        raise AssertionError(f"{len(ids)} corrections did not reach {copy}")
     return seconds
 
 

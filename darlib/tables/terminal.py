@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
+from operator import itemgetter
 
 # Control characters other than tab and newline, and the marks that reorder a line.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -37,8 +38,9 @@ def table(
     names: Sequence[str], rows: Sequence[Sequence[str]], right: Collection[int] = (), width: int | None = None
 ) -> Iterator[str]:
     """Lines, with the columns numbered in `right` aligned right. To fit `width`, the widest of the others are cut."""
-    columns = [list(map(one_line, cells)) for cells in zip(names, *rows, strict=True)]
-    widths = [max(map(_width, cells)) for cells in columns]
+    columns = [[name, *map(itemgetter(number), rows)] for number, name in enumerate(names)]
+    columns = [cells if "".join(cells).isprintable() else list(map(one_line, cells)) for cells in columns]
+    widths = [max(map(len if "".join(cells).isascii() else _width, cells)) for cells in columns]
     if width:
         texts = [number for number in range(len(names)) if number not in right]
         for number in texts:
