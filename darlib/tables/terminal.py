@@ -3,10 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
+from itertools import repeat
 from operator import itemgetter
 
 # Control characters other than tab and newline, and the marks that reorder a line.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_BEYOND_LATIN = re.compile("[^\x00-\u02ff]")
 _GAP = "  "
 _NARROWEST = 16
 
@@ -22,7 +24,8 @@ def one_line(text: str) -> str:
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))
+    rare = _BEYOND_LATIN.findall(text)
+    return len(text) + sum(-1 if unicodedata.combining(c) else unicodedata.east_asian_width(c) in "WF" for c in rare)
 
 
 def cut(text: str, width: int) -> str:
@@ -50,8 +53,14 @@ def table(
                 break
             widths[widest] -= 1
         columns = [[cut(cell, size) for cell in cells] for cells, size in zip(columns, widths, strict=True)]
+    padded = []
     for number, (cells, size) in enumerate(zip(columns, widths, strict=True)):
         align = str.rjust if number in right else str.ljust
-        cells[:] = [align(cell, size if cell.isascii() else size + len(cell) - _width(cell)) for cell in cells]
         cells.insert(1, "-" * size)
-    return (_GAP.join(cells).rstrip() for cells in zip(*columns, strict=True))
+        padded.append(map(align, cells, repeat(size) if "".join(cells).isascii() else _lengths(cells, size)))
+    return map(str.rstrip, map(_GAP.join, zip(*padded, strict=True)))
+
+
+def _lengths(cells: list[str], width: int) -> list[int]:
+    """How many characters make each cell so wide."""
+    return [width if cell.isascii() else width + len(cell) - _width(cell) for cell in cells]
