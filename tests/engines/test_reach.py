@@ -43,6 +43,11 @@ def test_a_phase_needs_only_its_own_cluster(closed):
         start(f"cluster.ray_address={closed}", phase="second_pass")
 
 
+def test_a_missing_bucket_is_named(bucket, tmp_path):
+    with pytest.raises(DarError, match="NoSuchBucket"):
+        support.tag([f"{bucket}-absent/dump.jsonl"], tmp_path / "out", engine="cluster")
+
+
 def test_a_missing_java_is_named(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("JAVA_HOME", raising=False)
