@@ -41,8 +41,8 @@ class _OnLoopback(TorchConfig):
 class _FileBackend(_TorchBackend):
     def on_start(self, worker_group: Any, backend_config: Any) -> None:
         store, size = f"file://{backend_config.folder}/{uuid.uuid4().hex}", len(worker_group)
-        join = partial(_join, backend_config.backend, store, size)
-        ray.get([worker_group.execute_single_async(rank, join, rank) for rank in range(size)])
+        group = backend_config.backend, store, size
+        ray.get([worker_group.execute_single_async(rank, _join, *group, rank) for rank in range(size)])
 
 
 def _join(backend: str, store: str, size: int, rank: int) -> None:

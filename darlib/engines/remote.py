@@ -51,7 +51,7 @@ def failure(what: str, error: Exception) -> UnavailableError:
     text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
     causes = re.findall(r"^[\w.]*(?:Error|Exception): .*", text.replace("\n: ", "\n"), re.MULTILINE)
     in_python = [cause for cause in causes if not cause.startswith(("org.", "java.", "ray."))]
-    cause = (in_python[-1:] or causes or [text.strip().partition("\n")[0]])[0].removeprefix("darlib.errors.")
+    cause = (in_python[-1:] or causes or [" ".join(text.split())])[0].removeprefix("darlib.errors.")
     return UnavailableError(
         f"{what} failed: {cause[:600].rstrip('.')}. The same command goes on where this one stopped"
     )
