@@ -63,7 +63,7 @@ def run(session: Ray, fit: Callable[[str], None], settings: TrainSettings) -> No
     log.info("training on %d %s workers", workers.num_workers, "GPU" if workers.use_gpu else "CPU")
     failures = FailureConfig(max_failures=settings.max_failures, controller_failure_limit=_STARTS)
     with tempfile.TemporaryDirectory() as scratch:
-        config = RunConfig(f"darlib-{uuid.uuid4().hex[:8]}", scratch, failure_config=failures)
+        config: Any = RunConfig(f"darlib-{uuid.uuid4().hex[:8]}", scratch, failure_config=failures)
         on_loopback = ray.util.get_node_ip_address() == "127.0.0.1"
         group = _OnLoopback("nccl" if workers.use_gpu else "gloo", folder=scratch) if on_loopback else TorchConfig()
         loop = partial(_work, fit, session.code_version)
