@@ -32,7 +32,7 @@ build/teacher/model.json: | .venv/train .venv/transformer
 	$(BIN)/dar train --config conf/teacher.yaml --data build/labelled --out $(@D) $(GLOVE)
 
 default-model: build/teacher/model.json
-	$(BIN)/dar tag $(ACTS)/train.jsonl.gz $(ACTS)/unlabelled.jsonl.gz --model build/teacher --out build/taught
+	$(BIN)/dar tag $(ACTS)/unlabelled.jsonl.gz --model build/teacher --out build/taught
 	$(BIN)/dar train --config conf/default.yaml --data $(ACTS) --out build/student $(GLOVE) \
 		soft_labels=build/taught report_on=$(ACTS)
 	cp build/student/*.* darlib/default_model

@@ -27,7 +27,7 @@ class EncoderSettings(Settings, frozen=True):
     """Of the CNN's filters, in tokens."""
     filters: Positive = 128
     """Of the CNN, for each width."""
-    opening: Natural = 0
+    opening: Natural = 16
     """The CNN also pools this many of a post's first tokens alone, where a writer reacts to what came before."""
 
 
@@ -52,7 +52,7 @@ class ModelSettings(Settings, frozen=True):
     encoder: EncoderSettings = EncoderSettings()
     roles: bool = True
     """Adds who wrote a post, its place and its length to its vector."""
-    parent: bool = False
+    parent: bool = True
     """Adds a projection of the vector of the post replied to."""
     projection: Natural = 128
     """Width of a layer after the encoder; 0, as in the paper, has none."""
@@ -75,7 +75,7 @@ class ModelSettings(Settings, frozen=True):
     """Posts of context on each side of those that a window tags."""
     single_label: bool = False
     """Each post has exactly one act."""
-    dropout: Share = 0.3
+    dropout: Share = 0.35
     """After the encoder, and before each classifier."""
 
     def __post_init__(self) -> None:

@@ -36,15 +36,15 @@ class TrainSettings(JobSettings, frozen=True):
     """Share of threads trained without parent ids, which many exports lack."""
     quiet_days: Weight = 14.0
     """A thread that ends this near its forum's newest post is no example of no reply."""
-    first_epochs: Positive = 4
+    first_epochs: Positive = 5
     """Of the first pass and the next-act model."""
-    epochs: Natural = 3
+    epochs: Natural = 2
     """Of both passes, after the first_epochs of the first alone."""
-    batch_windows: Positive = 32
+    batch_windows: Positive = 16
     """Over all workers together."""
     buffer_posts: Positive = 400_000
     """How many posts a worker holds and shuffles at a time."""
-    learning_rate: Weight = 2e-3
+    learning_rate: Weight = 3e-3
     """AdamW's, at its peak."""
     transformer_learning_rate: Weight = 1e-4
     """The same for a transformer's own weights."""
