@@ -1,7 +1,10 @@
 """`Tagger.tag` on one core, from raw markup to acts and next acts, with history."""
 
+import cProfile
+import pstats
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import nltk
 import pyarrow as pa
@@ -16,6 +19,20 @@ from darlib.text.markup import to_text
 
 SIZES = {"forum": 60_000, "chat": 60_000, "long_posts": 2500, "long_threads": 60_000, "skewed": 60_000}
 _PLAIN_POSTS, _PEER_POSTS = 2000, 500
+_STEPS = {
+    "markup": [("markup", "to_text")],
+    "word pieces": [("cnn", "tokenise")],
+    "CNN": [("cnn", "forward")],
+    "projection": [("network", "vectors")],
+    "BiLSTM": [("huh", "first_pass")],
+    "next act": [("next_act", "forward"), ("next_act", "causal_scores")],
+    "GloVe words and pooling": [("glove", "pool")],
+    "history selection": [
+        ("passes", "history_entries"),
+        *(("select", name) for name in ("queries", "nominate", "merge")),
+    ],
+    "graph": [("passes", "second_pass")],
+}
 
 
 def cleaned(posts: pa.Table, most: int) -> list[str]:
@@ -48,6 +65,17 @@ def _as_in_the_paper() -> Tagger:
     return Tagger(model)
 
 
+def _steps(tagger: Tagger, posts: pa.Table) -> Iterator[Row]:
+    """Where a post's time goes, under the profiler."""
+    profile = cProfile.Profile()
+    profile.runcall(tagger.tag, posts)
+    cumulative = {(Path(file).stem, name): row[3] for (file, _, name), row in pstats.Stats(profile).stats.items()}
+    spent = {step: sum(cumulative[function] for function in functions) for step, functions in _STEPS.items()}
+    spent["projection"] -= spent["CNN"]
+    spent["the rest: ordering, batching, rows"] = cumulative["tagger", "tag"] - sum(spent.values())
+    return (Row(f"of a post: {step}", f"{1e6 * seconds / len(posts):.1f} µs") for step, seconds in spent.items())
+
+
 def rows() -> Iterator[Row]:
     torch.set_num_threads(1)
     pa.set_cpu_count(1)
@@ -67,3 +95,4 @@ def rows() -> Iterator[Row]:
             raise AssertionError(f"only {alike} of {len(some)} posts get the same acts in both forms")
         yield faster("the same", rate, "NLTK, padding, plain torch", plain_rate)
         yield Row("`Tagger.tag`, one thread of 8 posts", f"{8000 / _rate(tagger, posts[:8], 20)[0]:.1f} ms")
+        yield from _steps(tagger, posts)

@@ -18,7 +18,7 @@ from darlib import Tagger
 from darlib.cli.main import main as dar
 from darlib.config import JobSettings
 from darlib.training.evaluate import evaluate, load_labelled
-from darlib.training.metrics import act_scores
+from darlib.training.metrics import ANY_ACTS, act_scores
 
 CONF = Path(__file__).parents[2] / "conf"
 GLOVE = DATA / "glove/glove.6B.50d.top100k.txt.gz"
@@ -31,6 +31,7 @@ HUH = [
     ("w/o denoise", "mrda", _NO_DENOISE, "69.2 / 69.9"),
     ("Our best, punctuation kept (paper: HUH + BERT)", "mrda-best", [], "70.9 / 71.1"),
 ]
+_RARE_POWER = 0.2  # chosen on the dev windows
 TANAKA = [
     ("Proposed model", "swda", [], "69.7 / 32.4"),
     ("Without gold acts or the next speaker", "swda", ["model.next_protocol=causal"], ""),
@@ -92,8 +93,10 @@ def tanaka(work: Path) -> list[str]:
         acts, rows = tagger.acts, pa.Table.from_pylist(test)
         true = np.array([acts.index(post["acts"][0]) for post in test]).reshape(-1, swda.WINDOW + 1)
         tagged = tagger.tag(rows)
-        said = np.column_stack([tagged[f"p_next_{act}"] for act in acts]).argmax(1).reshape(true.shape)
-        lines.append(f"| {title} | {paper} | {_next_scores(true[:, 1:], said[:, :-1], acts)} |")
+        p = np.column_stack([tagged[f"p_next_{act}"] for act in acts]).reshape(*true.shape, -1)[:, :-1]
+        prior = np.array(tagger.model.info.transitions[ANY_ACTS][:-1])
+        for row, scores in ((f"{title} | {paper}", p), ("the same, favouring rare acts |", p / prior**_RARE_POWER)):
+            lines.append(f"| {row} | {_next_scores(true[:, 1:], scores.argmax(2), acts)} |")
     likeliest = np.array([np.argmax(tagger.model.info.transitions[act][:-1]) for act in acts])
     lines.append(f"| Max-Probability | 54.8 / 16.9 | {_next_scores(true[:, 1:], likeliest[true[:, :-1]], acts)} |")
     return lines + [f"| {title} | {paper} | |" for title, paper in TANAKA_BASELINES.items()]
