@@ -131,7 +131,7 @@ def _compare(case: Case, folder: Path) -> tuple[str, float, str, float]:
     settings = ReadSettings()
 
     def ours() -> None:
-        splits = sources.plan([str(folder)], settings, str(folder))
+        splits = sources.plan([str(folder)], settings)
         rows = 0
         for split in splits:
             for posts, rejects in sources.read(split, settings):

@@ -34,7 +34,7 @@ class Stage(NamedTuple):
 
 class Engine(Protocol):
     def map(self, stage: Stage, task: Task, shards: Sequence[int]) -> Iterator[Tally]:
-        """Runs a picklable task at least once for each shard; yields one tally a shard, in any order."""
+        """Runs a picklable task at least once for each shard; yields the tallies, in any order, alone or merged."""
 
     def regroup(self, staging: Staging, name: str) -> None:
         """May gather what was sent under `name` into a file a shard. See Staging.receive."""

@@ -92,7 +92,7 @@ def plan(out: str, inputs: Sequence[str], settings: TagSettings, *decisive: Any)
     uri = f"{staging}/{layout.PLAN}"
     if storage.exists(uri) and fingerprint.encode() in (content := storage.read(uri)):
         return msgspec.json.decode(content, type=Plan)
-    splits = sources.plan(inputs, settings.read, f"{staging}/unpacked") if inputs else []
+    splits = sources.plan(inputs, settings.read) if inputs else []
     spanned = {part.uri for split in splits for part in split.parts if part.span}
     now = datetime.now(UTC)
     run_id = f"{now:%Y%m%dT%H%M%S%f}-{secrets.token_hex(2)}"

@@ -11,7 +11,7 @@ from darlib.pipeline.read import ChunkFile
 from darlib.pipeline.runner import Runner, Stage
 from darlib.pipeline.staleness import Dump
 
-READ = Stage("read", read.read, "ingest", drops=("unpacked",))
+READ = Stage("read", read.read, "ingest")
 KEYS = Stage("keys", read.take_keys, "ingest")
 RESOLVE = Stage("resolve", resolve.resolve, "ingest")
 MATCH = Stage("match", match.match, "ingest", ("keys",), ("keys",))

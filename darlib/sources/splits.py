@@ -88,8 +88,8 @@ def _entangled(parts: Sequence[Part], settings: ReadSettings) -> bool:
     return False
 
 
-def plan(inputs: Sequence[str], settings: ReadSettings, scratch: str) -> list[Split]:
-    """Splits in input order. Every format streams, so nothing is written to `scratch`."""
+def plan(inputs: Sequence[str], settings: ReadSettings) -> list[Split]:
+    """Splits in input order."""
     try:
         codecs.lookup(settings.encoding)
     except LookupError:

@@ -1,6 +1,5 @@
 """An analyst's file of labels, checked against an output."""
 
-import tempfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,15 +22,14 @@ def _rows(file: str, settings: ReadSettings, withdraw: bool) -> Iterator[dict[st
     stand_ins = dict.fromkeys(("body", "thread_id"), settings.columns.get("post_id", "post_id"))
     columns = ({} if withdraw else {"acts": "acts"}) | settings.columns | stand_ins
     settings = msgspec.structs.replace(settings, columns=columns)
-    with tempfile.TemporaryDirectory() as scratch:
-        for split in sources.plan([file], settings, scratch):
-            for chunk in sources.read(split, settings):
-                for reject in chunk.rejects.to_pylist():
-                    if not reject["left_out"]:
-                        reason = reject["reason"].replace("thread_id", "post_id").replace("body", "post_id")
-                        raise _refusal(reject, f"cannot use the row: {reason}. Mend or delete it")
-                rows = chunk.posts if withdraw else chunk.posts.filter(chunk.posts["acts"].is_valid())
-                yield from rows.select(["forum", "post_id", "acts", "source", "source_position"]).to_pylist()
+    for split in sources.plan([file], settings):
+        for chunk in sources.read(split, settings):
+            for reject in chunk.rejects.to_pylist():
+                if not reject["left_out"]:
+                    reason = reject["reason"].replace("thread_id", "post_id").replace("body", "post_id")
+                    raise _refusal(reject, f"cannot use the row: {reason}. Mend or delete it")
+            rows = chunk.posts if withdraw else chunk.posts.filter(chunk.posts["acts"].is_valid())
+            yield from rows.select(["forum", "post_id", "acts", "source", "source_position"]).to_pylist()
 
 
 def _refusal(row: dict[str, Any], cause: str) -> DarError:

@@ -1,6 +1,5 @@
 """Finds the splits that --data names, and loads a small one into memory."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -32,9 +31,8 @@ def find(path: str) -> Files:
 
 
 def _chunks(inputs: Sequence[str], settings: ReadSettings) -> Iterator[sources.Chunk]:
-    with tempfile.TemporaryDirectory() as scratch:
-        for split in sources.plan([storage.absolute(uri) for uri in inputs], settings, scratch):
-            yield from sources.read(split, settings)
+    for split in sources.plan([storage.absolute(uri) for uri in inputs], settings):
+        yield from sources.read(split, settings)
 
 
 def fallback_forum(inputs: Sequence[str], settings: ReadSettings) -> str | None:

@@ -29,7 +29,7 @@ class Result(NamedTuple):
 
 def read_all(*inputs, **options):
     settings = ReadSettings(**options)
-    planned = sources.plan([str(uri) for uri in inputs], settings, "unused")
+    planned = sources.plan([str(uri) for uri in inputs], settings)
     splits = msgspec.json.decode(msgspec.json.encode(planned), type=list[sources.Split])
     chunks = [chunk for split in splits for chunk in sources.read(split, settings)]
     for chunk in chunks:

@@ -64,7 +64,7 @@ def test_planning_opens_few_of_many_files(save, monkeypatch):
         folder = save(f"d/{number}.json", ROW).parent
     opened, open_file = [], storage.open_file
     monkeypatch.setattr(storage, "open_file", lambda uri: opened.append(uri) or open_file(uri))
-    splits = sources.plan([str(folder)], ReadSettings(split_bytes=5000), "unused")
+    splits = sources.plan([str(folder)], ReadSettings(split_bytes=5000))
     assert (len(splits), sum(len(split.parts) for split in splits)) == (4, 400)
     assert len(opened) <= 16
 
