@@ -40,7 +40,8 @@ def fasttext(lines: list[str], truth: np.ndarray) -> Predict:
     model = train_fasttext([lines[row] for row in order], acts.to_lists(truth[order], NAMES).to_pylist(), epochs=12)
 
     def predict(lines: list[str]) -> np.ndarray:
-        found = (dict(zip(*pair, strict=True)) for pair in zip(*model.predict(lines, k=-1), strict=True))
+        # A line at a time: under NumPy 2 the call for a list gives every label the first one's probability.
+        found = ({label: p for p, label in model.f.predict(f"{line}\n", -1, 0.0, "strict")} for line in lines)
         return np.array([[row[f"__label__{act}"] for act in NAMES] for row in found])
 
     return predict

@@ -10,7 +10,16 @@ from tests.support import read
 ROOT = Path(__file__).parents[1]
 SCRIPT = """
 import sys
-sys.modules.update(dict.fromkeys(["pyspark", "ray", "transformers", "huggingface_hub", "pandas", "tensorboard"]))
+from importlib.machinery import PathFinder
+
+EXTRAS = {"pyspark", "ray", "transformers", "tokenizers", "huggingface_hub", "pandas", "tensorboard", "lxml", "scipy"}
+
+class WithoutExtras(PathFinder):
+    @classmethod
+    def find_spec(cls, name, *rest):
+        return None if name in EXTRAS else super().find_spec(name, *rest)
+
+sys.meta_path[sys.meta_path.index(PathFinder)] = WithoutExtras
 import darlib.cli.main as cli
 assert cli.__file__.startswith(sys.argv[1]), cli.__file__
 sys.exit(

@@ -26,7 +26,7 @@ _NO_DENOISE = [f"model.history.{step}=false" for step in ("selection", "similari
 # The row, its preset and overrides, and the paper's two figures.
 HUH = [
     ("HUH", "mrda", [], "70.1 / 70.7"),
-    ("w/o graph", "mrda", ["model.graph=0"], "68.8 / 68.9"),
+    ("w/o graph", "mrda", ["model.graph=0", "first_epochs=4"], "68.8 / 68.9"),
     ("w/o user's history", "mrda", ["model.history.enabled=false"], "69.1 / 69.7"),
     ("w/o denoise", "mrda", _NO_DENOISE, "69.2 / 69.9"),
     ("Our best, punctuation kept (paper: HUH + BERT)", "mrda-best", [], "70.9 / 71.1"),
