@@ -13,7 +13,7 @@ model:
 history_labels: known
 history_dropout: 0
 next_weight: 0
-first_epochs: 2
-epochs: 2
+first_epochs: 3
+epochs: 1
 batch_windows: 4
-learning_rate: 0.001
+learning_rate: 0.002  # it falls to 0, so its mean is the paper's

@@ -16,6 +16,8 @@ from darlib.hashing import START, finish, step
 PAD, UNKNOWN = 0, 1
 RESERVED = ["[PAD]", "[UNK]"]
 """Every vocabulary starts with these."""
+SPARE = [f"[SPARE{number}]" for number in range(8192)]
+"""HUH gives each unknown word a random vector. Here a hash picks one of these, so a model keeps no user's words."""
 _LONGEST_SPLIT = 28
 _BLANK, _LETTER, _SIGN = range(3)
 _COLON, _SLASH, _HASH, _APOSTROPHE = b":/#'"
@@ -59,8 +61,9 @@ class Vocabulary:
         return Tokens(Ragged(ids[: ends[-1]], ends), starts[: ends[-1]])
 
     def look_up(self, words: pa.ListArray) -> Ragged:
-        """Ids of words that another tokeniser has split."""
-        ids = pc.index_in(words.flatten(), self.words).fill_null(UNKNOWN).to_numpy()
+        """Ids of words that another tokeniser has split. The vocabulary ends with SPARE, for those that it lacks."""
+        spare = len(self) - 1 - hashing.key(words.flatten()) % len(SPARE)
+        ids = pc.coalesce(pc.index_in(words.flatten(), self.words), spare.astype(np.int32)).to_numpy()
         return Ragged(ids, offsets_of(words.value_lengths().to_numpy()))
 
 

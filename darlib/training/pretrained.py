@@ -21,7 +21,7 @@ from darlib.models.model import Model
 from darlib.models.network import ACT_AXES, Network
 from darlib.models.settings import DEFAULT_MODEL, ModelInfo, ModelSettings, locate, read_files
 from darlib.schema import NO_REPLY
-from darlib.text.tokens import RESERVED, Vocabulary
+from darlib.text.tokens import RESERVED, SPARE, Vocabulary
 from darlib.training.settings import TrainSettings
 
 _SPREAD = 0.3
@@ -47,6 +47,9 @@ def new_model(settings: TrainSettings, acts: list[str]) -> Model:
     else:
         if settings.embeddings:
             words, vectors = word_pieces(settings.embeddings, shape.encoder.embedding)
+        if shape.encoder.tokeniser == "nltk":
+            random = torch.randn(len(SPARE), vectors.shape[1]).numpy() * vectors.std()
+            words, vectors = [*words, *SPARE], np.vstack([vectors, random])
         shape = msgspec.structs.replace(
             shape, encoder=msgspec.structs.replace(shape.encoder, embedding=vectors.shape[1])
         )

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
-from darlib.text.tokens import RESERVED, Vocabulary, paper_words
+from darlib.text.tokens import RESERVED, SPARE, Vocabulary, paper_words
 
 WORDS = [*RESERVED, "a", "ab", "b", "é", "##b", "##ba", "##c", "?", "'", "http", "one", "two", "three", "four"]
 VOCABULARY = Vocabulary(WORDS)
@@ -26,6 +26,14 @@ def test_a_long_text_keeps_both_ends():
 
 def test_typography_and_addresses():
     assert words("a\u2019b\xa0one http://x.example/?a two") == ["a", "'", "b", "one", "http", "two"]
+
+
+def test_the_papers_unknown_words_stay_apart():
+    one, uhhuh, mmhmm, again = (
+        Vocabulary([*WORDS, *SPARE]).look_up(pa.array([["one", "uhhuh", "mmhmm", "uhhuh"]])).values
+    )
+    assert WORDS[one] == "one"
+    assert len(WORDS) <= uhhuh == again != mmhmm >= len(WORDS)
 
 
 def test_the_papers_preprocessing_strips_punctuation():
