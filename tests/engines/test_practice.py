@@ -26,7 +26,7 @@ def run(*command, status=0, **variables):
 
 
 def make(*arguments, **options):
-    return run("make", "--assume-old=.venv/cluster", *arguments, **options)
+    return run("make", "--assume-old=.venv/cluster", "ARGS=", *arguments, **options)
 
 
 @pytest.fixture(scope="module")
