@@ -161,9 +161,3 @@ def measure() -> list[tuple[str, float, str, float]]:
             with tempfile.TemporaryDirectory() as folder:
                 results.append(_compare(case, Path(folder)))
     return results
-
-
-if __name__ == "__main__":
-    print("| Reader | Rows/s | µs a row | Fastest peer | Its rows/s | Time against it |\n|---|--:|--:|---|--:|--:|")
-    for reader, rate, name, peer_rate in measure():
-        print(f"| {reader} | {rate:,.0f} | {1e6 / rate:.1f} | {name} | {peer_rate:,.0f} | {peer_rate / rate:.1f}x |")
