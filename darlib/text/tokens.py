@@ -61,9 +61,9 @@ class Vocabulary:
         return Tokens(Ragged(ids[: ends[-1]], ends), starts[: ends[-1]])
 
     def look_up(self, words: pa.ListArray) -> Ragged:
-        """Ids of words that another tokeniser has split. The vocabulary ends with SPARE, for those that it lacks."""
-        spare = len(self) - 1 - hashing.key(words.flatten()) % len(SPARE)
-        ids = pc.coalesce(pc.index_in(words.flatten(), self.words), spare.astype(np.int32)).to_numpy()
+        """Ids of words that another tokeniser has split. An unknown one is a SPARE, if the vocabulary has those."""
+        spare = pc.index_in(pa.array(SPARE), self.words).take(hashing.key(words.flatten()) % len(SPARE))
+        ids = pc.coalesce(pc.index_in(words.flatten(), self.words), spare).fill_null(UNKNOWN).to_numpy()
         return Ragged(ids, offsets_of(words.value_lengths().to_numpy()))
 
 
