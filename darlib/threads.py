@@ -156,6 +156,10 @@ class Threads:
         return whole(pc.coalesce(self.posts["correction"], self.posts["acts"]))
 
     @cached_property
+    def is_labelled(self) -> np.ndarray:
+        return filled(self.known_acts.is_valid(), False)
+
+    @cached_property
     def model_text(self) -> pa.Array:
         """What a model reads: the text, on an opener after the title."""
         title = pc.if_else(self.is_opener, whole(self.posts["title"]), None).fill_null("")

@@ -12,6 +12,7 @@ from multiprocessing import forkserver
 from typing import TYPE_CHECKING, Self
 
 from darlib.config import JobSettings
+from darlib.engines import loopback
 from darlib.engines.cores import cores, use_one_thread
 from darlib.errors import UnavailableError
 
@@ -24,12 +25,9 @@ if TYPE_CHECKING:
 
 def _start_fork_server() -> None:
     """With this process's import path. Its own would begin with the working directory, where a random.py may lie."""
-    before = dict(os.environ)
-    os.environ.update(PYTHONSAFEPATH="1", PYTHONPATH=os.pathsep.join(sys.path))
     forkserver.set_forkserver_preload(["darlib.engines.preload"])
-    forkserver.ensure_running()
-    del os.environ["PYTHONSAFEPATH"], os.environ["PYTHONPATH"]
-    os.environ.update(before)
+    with loopback.environment({"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(sys.path)}):
+        forkserver.ensure_running()
 
 
 def _start_worker(environment: dict[str, str]) -> None:

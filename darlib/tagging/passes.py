@@ -82,9 +82,8 @@ def first_pass(model: Model, threads: Threads) -> FirstPass:
 def history_entries(model: Model, threads: Threads, first: FirstPass, vectors: np.ndarray) -> pa.Table:
     """Under their known acts where they have them, else under the first pass's confident ones."""
     probabilities = model.network.huh.probabilities(torch.from_numpy(first.by_post(first.scores))).numpy()
-    known = filled(threads.known_acts.is_valid(), False)[:, None]
     confident = probabilities >= model.info.settings.history.confidence
-    labels = np.where(known, acts.to_matrix(threads.known_acts, model.info.acts), confident)
+    labels = np.where(threads.is_labelled[:, None], acts.to_matrix(threads.known_acts, model.info.acts), confident)
     return select.entries(threads, vectors, first.by_post(first.states), labels)
 
 

@@ -79,7 +79,6 @@ def paper_words(texts: Column, limit: int) -> pa.ListArray:
 
 # A slot is a word's hash with its id in the low bits, so that a look-up touches one cache line.
 _ID = np.uint64((1 << 22) - 1)
-MOST_WORDS = int(_ID)
 
 
 @numba.njit(cache=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from darlib import acts
-from darlib.columns import filled, run_offsets
+from darlib.columns import run_offsets
 from darlib.models.settings import ModelInfo
 from darlib.tagging.passes import Predictions
 from darlib.tagging.status import STATUSES, outcomes
@@ -21,7 +21,7 @@ _RESAMPLES = 1000
 def labelled(
     threads: Threads, names: list[str], quiet_days: float, facts: dict[str, ForumFacts] | None = None
 ) -> Targets:
-    known = filled(threads.known_acts.is_valid(), False)
+    known = threads.is_labelled
     return targets(threads, acts.to_matrix(threads.known_acts, names), known, facts or forum_facts(threads), quiet_days)
 
 
