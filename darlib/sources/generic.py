@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from darlib import schema
+from darlib.columns import whole
 from darlib.config import ReadSettings
 from darlib.errors import DarError
 from darlib.sources import chunks, times, values
@@ -88,7 +89,7 @@ class Layout(NamedTuple):
         return cls(tuple(found.items()), settings.markup, order)
 
     def table(self, table: pa.Table | pa.RecordBatch, where: pa.Table) -> Chunk:
-        return self.convert({ours: _whole(table[theirs]) for ours, theirs in self.columns}, where)
+        return self.convert({ours: whole(table[theirs]) for ours, theirs in self.columns}, where)
 
     def convert(self, given: Mapping[str, pa.Array], where: pa.Table) -> Chunk:
         """`given` has our names."""
@@ -130,18 +131,12 @@ def _is_text(column: pa.Array) -> bool:
     return column.type in (pa.string(), pa.large_string())
 
 
-def _whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    if isinstance(column, pa.Array):
-        return column
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-
-
 def _mend_float_ids(columns: dict[str, pa.Array]) -> None:
     """pandas writes the id 7 as 7.0 in a column with gaps. Where the post's own id has a point, ids are like that."""
     for name in columns.keys() & {"thread_id", "parent_id", "author"}:
         if pc.ends_with(ids := columns[name], ".0").true_count:
-            whole = pc.replace_substring_regex(ids, r"^(-?\d+)\.0$", r"\1")
-            columns[name] = pc.if_else(pc.match_substring(columns["post_id"], "."), ids, whole)
+            bare = pc.replace_substring_regex(ids, r"^(-?\d+)\.0$", r"\1")
+            columns[name] = pc.if_else(pc.match_substring(columns["post_id"], "."), ids, bare)
 
 
 def _markup(column: pa.Array) -> pa.Array:
@@ -164,7 +159,7 @@ _CHECKED = (*TIMES, "is_accepted", "deleted", "markup", "position")
 
 
 def from_table(table: pa.Table, settings: ReadSettings, source: str = "table") -> Chunk:
-    layout = Layout.of(source, table.column_names, lambda name: _whole(table[name]), settings)
+    layout = Layout.of(source, table.column_names, lambda name: whole(table[name]), settings)
     chunk = layout.table(table, chunks.origin(source, np.arange(len(table))))
     chunks.body_sizes(chunk.posts, settings)
     return chunk

@@ -1,19 +1,20 @@
 """The generic columns as JSON objects."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 from itertools import chain
 from typing import Any
 
 import msgspec
 import pyarrow as pa
 
+from darlib.columns import whole
 from darlib.errors import DarError
-from darlib.schema import ACTS
+from darlib.schema import ACTS, columns_of
 from darlib.sources import generic, jsonfile, values
 from darlib.sources.chunks import Batch, Chunk
 from darlib.sources.generic import Layout
-from darlib.sources.source import HEAD_BYTES, Source, UnrelatedError
+from darlib.sources.source import Source, UnrelatedError
 
 
 def matches(source: Source) -> bool:
@@ -42,7 +43,7 @@ def _by_record(layout: Layout) -> tuple[type, jsonfile.Convert]:
     return msgspec.defstruct("Post", fields, gc=False), convert
 
 
-def _by_column(layout: Layout, first: list[dict[str, Any]], block: bytes, where: pa.Table) -> Chunk | None:
+def _by_column(layout: Layout, first: list[dict[str, Any]], names: list[str]) -> jsonfile.Shortcut:
     """Twice as fast, for as long as every key keeps the type that it has in the first records."""
     from pyarrow import json
 
@@ -51,18 +52,24 @@ def _by_column(layout: Layout, first: list[dict[str, Any]], block: bytes, where:
     kinds = {str: pa.string(), int: pa.int64(), bool: pa.bool_()}
     examples = {key: next((row[key] for row in first if row.get(key) is not None), None) for _, key in layout.columns}
     types = usual | {key: kinds.get(type(example), usual[key]) for key, example in examples.items()}
-    try:
-        table = json.read_json(
-            pa.BufferReader(block),
-            json.ReadOptions(use_threads=False, block_size=HEAD_BYTES),
-            json.ParseOptions(explicit_schema=pa.schema(types), unexpected_field_behavior="ignore"),
-        )
-        table.validate(full=True)
-    except pa.ArrowInvalid:
+    attempts = [json.ParseOptions(explicit_schema=pa.schema(types), unexpected_field_behavior="ignore")]
+    if types.keys() >= set(names):  # filling the absent columns with nulls takes a fifth of the time
+        present = pa.schema({name: types[name] for name in names})
+        attempts.insert(0, json.ParseOptions(explicit_schema=present, unexpected_field_behavior="error"))
+
+    def convert(block: bytes, where: pa.Table) -> Chunk | None:
+        for options in attempts:
+            try:
+                table = json.read_json(pa.BufferReader(block), json.ReadOptions(False, len(block)), options)
+                table.validate(full=True)
+            except pa.ArrowInvalid:
+                continue
+            found, absent = columns_of(table), pa.nulls(len(table))
+            given = {name: whole(found.get(key, absent)) for name, key in keys.items()}
+            return layout.convert(given, where) if len(table) == len(where) else None
         return None
-    if len(table) != len(where):
-        return None
-    return layout.convert({name: table[key].combine_chunks() for name, key in keys.items()}, where)
+
+    return convert
 
 
 def read(source: Source) -> Iterator[Chunk | Batch]:
@@ -79,4 +86,4 @@ def read(source: Source) -> Iterator[Chunk | Batch]:
             raise DarError(f"{error}. Posts are one object a line, or one array of them") from None
         raise
     source.reading.found = generic.shown(names if first else [])
-    return jsonfile.read(source, *_by_record(layout), partial(_by_column, layout, first))
+    return jsonfile.read(source, *_by_record(layout), _by_column(layout, first, names))

@@ -47,6 +47,8 @@ def _row(mail: Any, message: bytes) -> tuple[str | None, ...]:
     plain, html = mail.text_plain, mail.text_html
     is_html = html and not any(map(str.strip, plain))
     body = "\n".join(html if is_html else plain).rstrip()
+    if "\r" in body:
+        body = body.replace("\r\n", "\n")
     forum = forum and (_BRACKETED.findall(forum) or [forum])[-1]
     return forum, thread, own, parent, address.lower(), name, mail.subject, body, "html" if is_html else "plain"
 
@@ -77,6 +79,5 @@ def read(source: Source) -> Iterator[Chunk]:
                 for name, items in zip(_COLUMNS, zip(*rows, strict=True), strict=True)
             }
             columns |= {name: values.name(columns[name]) for name in ("forum", "author", "author_name", "title")}
-            columns["body"] = pc.replace_substring(columns["body"], "\r\n", "\n")
             columns |= {"created_at": pa.array(dates, TIME), "is_opener": pc.is_null(columns["parent_id"])}
             yield chunks.build(columns, chunks.origin(source.name, kept), {})

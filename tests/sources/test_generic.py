@@ -243,6 +243,11 @@ def test_reading_by_column_equals_reading_by_record(read, save, monkeypatch, odd
     assert len(by_record) == 4
 
 
+def test_a_key_that_first_comes_after_a_megabyte_is_read(read, save):
+    rows = [row(number, body="x" * 500) for number in range(3000)]
+    assert read(save("a.jsonl", [*rows, row(3000, title="Late")]))("title") == [None] * 3000 + ["Late"]
+
+
 def test_parquet_partitioned_by_forum(read, tmp_path):
     table = pa.table({"forum": ["a/b c", "x"], "thread_id": [1, 1], "post_id": [1, 1], "body": ["Hi", "Yo"]})
     pq.write_to_dataset(table, tmp_path, partition_cols=["forum"])
