@@ -17,6 +17,7 @@ from darlib.sources import chunks, generic
 from darlib.sources.chunks import Chunk
 from darlib.sources.generic import Layout
 from darlib.sources.source import HEAD_BYTES, Source, not_text
+from darlib.text.spreadsheet import FORMULA, GUARD
 
 DELIMITERS = ",;\t|"
 TITLE_LINES = 30
@@ -125,6 +126,12 @@ def _batches(source: Source, header: _Header, ragged: list[int]) -> Generator[tu
         )
 
 
+def _unguarded(sample: pa.RecordBatch) -> pa.RecordBatch:
+    """Without the apostrophes that `dar sample` puts before text that looks like a formula."""
+    cells = [pc.replace_substring_regex(column, f"^{GUARD}{FORMULA}", r"\1") for column in sample.columns]
+    return pa.record_batch(cells, sample.schema)
+
+
 def read(source: Source) -> Iterator[Chunk]:
     header = _header(source)
     source.reading.found = generic.shown(header.names)
@@ -141,6 +148,8 @@ def read(source: Source) -> Iterator[Chunk]:
             filled = pc.invert(reduce(pc.and_, blanks))
             if filled.false_count:
                 batch, numbers = batch.filter(filled), numbers[np.asarray(filled)]
+            if "in_doubt" in header.names:
+                batch = _unguarded(batch)
             if len(batch):
                 layout = layout or Layout.of(source.name, header.names, batch.column, source.settings)._replace(
                     serials=True

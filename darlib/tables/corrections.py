@@ -10,7 +10,7 @@ from darlib import schema, sources, storage
 from darlib.config import ReadSettings
 from darlib.errors import DarError
 from darlib.tables.connection import Output
-from darlib.tables.spreadsheet import GUARD
+from darlib.text.spreadsheet import GUARD
 
 _CORRECTIONS = pa.schema({"forum": pa.string(), "post_id": pa.string(), "correction": schema.ACTS})
 

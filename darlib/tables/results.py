@@ -13,8 +13,9 @@ import duckdb
 
 from darlib import storage
 from darlib.errors import DarError
-from darlib.tables import spreadsheet, terminal
+from darlib.tables import terminal
 from darlib.tables.connection import TABLES, Output, identifier, literal
+from darlib.text import spreadsheet
 
 TERMINAL_ROWS = 40
 _OPTIONS = {"csv": "FORMAT csv", "json": "FORMAT json, ARRAY true", "parquet": "FORMAT parquet, COMPRESSION zstd"}

@@ -7,8 +7,9 @@ from itertools import chain, zip_longest
 import pyarrow as pa
 
 from darlib.errors import DarError
-from darlib.tables import results, spreadsheet
+from darlib.tables import results
 from darlib.tables.connection import Output, identifier, literal
+from darlib.text import spreadsheet
 
 _KEYS = ("forum", "thread_id", "post_id", "parent_id", "author")
 _AROUND = 3

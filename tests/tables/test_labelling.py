@@ -81,6 +81,8 @@ def test_sample_survives_a_spreadsheet(tagged, dar, tmp_path):
     rows = read_csv(file)
     assert [row["post_id"] for row in rows] == [id_ if id_ in ("7", "p1") else f"'{id_}" for id_ in IDS]
     assert not any(cell.startswith(tuple("=+-@")) or len(cell) > 32_767 for row in rows for cell in row.values())
+    read_back = data.load([str(file)], JobSettings()).model_text.to_pylist()
+    assert (read_back[0], read_back[-1]) == ("+1\n=1+1", "\n- a list")
     acts = list(DEFINITIONS)[: len(IDS)]
     dar("correct", out, write_csv(file, [row | {"acts": act} for row, act in zip(rows, acts, strict=True)]), *ONE)
     assert [posts_by_id(out)[id_]["acts"] for id_ in IDS] == [[act] for act in acts]

@@ -1,11 +1,13 @@
 """SQL for cells that a spreadsheet leaves as they are. A leading apostrophe keeps a cell text."""
 
 GUARD = "'"
+FORMULA = r"([\s\pZ]*[-=+@\x{FF0D}\x{FF1D}\x{FF0B}\x{FF20}]|[\t\r])"
+"""How one starts."""
 
 
 def text(cell: str) -> str:
     """Never a formula. A negative number, such as the author -1, is none."""
-    formula = rf"regexp_matches({cell}, '^([\s\pZ]*[-=+@\x{{FF0D}}\x{{FF1D}}\x{{FF0B}}\x{{FF20}}]|[\t\r])')"
+    formula = f"regexp_matches({cell}, '^{FORMULA}')"
     return rf"if({formula} AND NOT regexp_full_match({cell}, '-\d+(\.\d+)?'), '''' || {cell}, {cell})"
 
 
