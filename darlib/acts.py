@@ -1,6 +1,6 @@
 """Sets of acts as lists of names and as boolean matrices, and what the forum acts mean."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -25,13 +25,16 @@ DEFINITIONS = {
 }
 
 
+def require_known(labels: Iterable[str], acts: Sequence[str]) -> None:
+    for stranger in (label for label in labels if label not in acts):
+        raise DarError(f"a post is labelled {stranger!r}, which is not among the model's acts: {', '.join(acts)}")
+
+
 def to_matrix(lists: pa.ListArray, acts: Sequence[str]) -> np.ndarray:
     """[posts, acts]; a null list is a row of False."""
     names = lists.flatten()
+    require_known(names.unique().to_pylist(), acts)
     columns = pc.index_in(names, pa.array(acts, pa.string()))
-    if columns.null_count:
-        stranger = names.filter(columns.is_null())[0].as_py()
-        raise DarError(f"a post is labelled {stranger!r}, which is not among the model's acts: {', '.join(acts)}")
     matrix = np.zeros((len(lists), len(acts)), bool)
     matrix[np.repeat(np.arange(len(lists)), lists.value_lengths().fill_null(0)), columns.to_numpy()] = True
     return matrix

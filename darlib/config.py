@@ -1,7 +1,7 @@
 """Typed settings: a YAML file, overridden by KEY=VALUE. An unknown key is an error."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import msgspec
 import yaml
@@ -77,6 +77,10 @@ class JobSettings(Settings, frozen=True):
     read: ReadSettings = ReadSettings()
     brake: BrakeSettings = BrakeSettings()
     cluster: ClusterSettings = ClusterSettings()
+
+    def unplaced(self) -> Self:
+        """Without where the job runs, which does not change its result."""
+        return msgspec.structs.replace(self, workers=None, engine="local", cluster=ClusterSettings())
 
 
 class TagSettings(JobSettings, frozen=True):

@@ -6,9 +6,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from darlib import hashing, layout, schema, storage
+from darlib import acts, hashing, layout, schema, storage
 from darlib.config import TagSettings
 from darlib.errors import DarError
+from darlib.models.settings import read_info
 from darlib.pipeline import brake, messages, publish, record, session, stages
 from darlib.pipeline.job import Job, Tally
 from darlib.pipeline.match import Input
@@ -31,6 +32,7 @@ def tag(
 
     def match(runner: Runner, job: Job, plan: Plan) -> tuple[Job, Input]:
         job, given = stages.ingest(runner, job, plan.splits)
+        acts.require_known(runner.tally.counted("given_acts"), read_info(job.model).acts)
         if settings.mode == "full":
             plan.check_inputs_unchanged()
         return job, given

@@ -42,6 +42,7 @@ def read(job: Job, splits: Sequence[sources.Split], split: int) -> Tally:
         if not len(posts):
             continue
         tally.count_values("named_forums", posts["forum"].drop_null())
+        tally.count_values("given_acts", pc.list_flatten(posts["acts"]).drop_null())
         if job.settings.forum is not None:
             posts = posts.set_column(0, schema.RAW.field("forum"), pa.repeat(job.settings.forum, len(posts)))
         for row in posts.filter(posts["forum"].is_null())[:1].to_pylist():

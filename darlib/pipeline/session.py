@@ -87,7 +87,7 @@ def plan(out: str, inputs: Sequence[str], settings: TagSettings, *decisive: Any)
     Any other run that publishes empties that folder first, so a stored plan always fits the stored state.
     """
     files, staging = _files(out, inputs), f"{out}/{layout.staging(settings.dry_run)}"
-    neutral = msgspec.structs.replace(settings, workers=None, engine="local", cluster=TagSettings().cluster, model=None)
+    neutral = msgspec.structs.replace(settings.unplaced(), model=None)
     fingerprint = hashlib.sha256(msgspec.json.encode([files, neutral, decisive], order="sorted")).hexdigest()
     uri = f"{staging}/{layout.PLAN}"
     if storage.exists(uri) and fingerprint.encode() in (content := storage.read(uri)):
@@ -119,8 +119,10 @@ def start(out: str, inputs: Sequence[str], settings: TagSettings, *decisive: Any
 
     planned = plan(out, inputs, settings, model_id, *decisive)
     job = Job(out, planned.run_id, settings, catalog, own_model, model_id, history, catalog.buckets)
-    if settings.dry_run or model_id == catalog.model_id:
+    if model_id == catalog.model_id:
         return job, planned
+    if settings.dry_run:
+        return replace(job, model=model), planned
     job = replace(job, model=job.staged(layout.MODEL))
     if not storage.exists(f"{job.model}/model.json"):
         for name, content in files.items():

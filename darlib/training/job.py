@@ -41,19 +41,17 @@ def train(path: str, out: str, settings: TrainSettings, engine: TrainingEngine) 
     out, files = storage.absolute(out), data.find(storage.absolute(path))
     shared = TagSettings(**{name: getattr(settings, name) for name in JobSettings.__struct_fields__})
     shared = msgspec.structs.replace(shared, forum=settings.forum or data.fallback_forum(files.train, settings.read))
-    if settings.start:
+    if inherited := settings.start and read_info(locate(settings.start)):
         if settings.model != ModelSettings() or settings.glove or settings.embeddings:
             raise DarError(
                 "with start, the shape and vocabulary are that model's. Leave out model, glove and embeddings"
             )
-        settings = msgspec.structs.replace(settings, model=read_info(locate(settings.start)).settings)
+        settings = msgspec.structs.replace(settings, model=inherited.settings)
     if layout.find_catalog(out):
         raise DarError(f"{out} is an output of `dar tag`. Give the model a folder of its own")
     with session.writing(out):
-        decisive = msgspec.structs.replace(settings, workers=None, engine="local", cluster=TagSettings().cluster)
-        plan = session.plan(
-            out, files.train + files.unlabelled, shared, decisive, [list(storage.walk(uri)) for uri in files.dev]
-        )
+        dev_files = [list(storage.walk(uri)) for uri in files.dev]
+        plan = session.plan(out, files.train + files.unlabelled, shared, settings.unplaced(), dev_files)
         job = Job(out, plan.run_id, shared, layout.Catalog(), "", "", history=False)
         runner = Runner(engine, job.staging)
         job, given = stages.ingest(runner, job, plan.splits)
@@ -63,8 +61,8 @@ def train(path: str, out: str, settings: TrainSettings, engine: TrainingEngine) 
 
         surveyed = runner.step(SURVEY, parts, job)
         acts, facts = prepare.acts_found(surveyed, path), prepare.facts_found(surveyed)
-        if settings.start and set(acts) <= set(inherited := read_info(locate(settings.start)).acts):
-            acts = inherited  # a few labels may well lack a rare act, and the model is to fit the same outputs
+        if inherited and set(acts) <= set(inherited.acts):
+            acts = inherited.acts  # a few labels may well lack a rare act, and the model is to fit the same outputs
         dev = data.load(files.dev, shared) if files.dev else None
         test = load_labelled(settings.report_on, shared) if settings.report_on else None
         held_out = None if dev is None else dev.thread_key[dev.firsts]

@@ -21,6 +21,7 @@ BAD = {
     "a blank forum": (LINES, ["--forum", " "], "blank or too long"),
     "unreadable rows": (LINES + b"{broken\n" * 5, [], "the brake"),
     "an unknown act": (json.dumps(post(1, 1, acts=["shrug"])).encode(), [], "'shrug'"),
+    "an unknown act in a dry run": (json.dumps(post(1, 1, acts=["shrug"])).encode(), ["--dry-run"], "'shrug'"),
     "an unknown setting": (LINES, ["--set", "brakes=1"], "brakes"),
     "no model": (LINES, ["--model", "nowhere"], "not a model"),
     "no file": (None, [], "no such file"),
