@@ -12,7 +12,8 @@ from benchmarks.table import Row, faster, show
 
 def _nightly_and_queries(work: Path, posts: int) -> Iterable[Row]:
     yield from nightly.rows(work, posts)
-    yield from queries.rows(work / f"nightly-{posts}")
+    command.run("tag", command.SAMPLE, "--out", small := work / "small")
+    yield from queries.rows(small, work / f"nightly-{posts}")
 
 
 BENCHMARKS: dict[str, Callable[[Path, int], Iterable[Row]]] = {

@@ -100,20 +100,40 @@ def measure(out: str | Path) -> dict[str, float]:
             [DAR, "sample", out, "--csv", str(file)], lambda _: min(posts, 200) >= chosen() > 100, scratch=file
         )
         seconds["dar correct, 20 labels"] = _correct(out, file, Path(folder))
+        seconds["dar erase, the busiest author"] = _erase(out, Path(folder))
     return seconds
 
 
-def _correct(out: str, sample: Path, folder: Path) -> float:
+def _change(out: str, copy: Path, command: str, *arguments: object) -> float:
     """Once, on a copy made of links: a run replaces files, and never writes into one."""
+    shutil.copytree(out, copy, copy_function=os.link, ignore=shutil.ignore_patterns("lock"))
+    began = time.perf_counter()
+    subprocess.run([DAR, command, copy, *arguments], check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - began
+
+
+def _count(out: Path | str, condition: pc.Expression) -> int:
+    return pq.read_table(f"{out}/posts", columns=[], filters=condition).num_rows
+
+
+def _correct(out: str, sample: Path, folder: Path) -> float:
     with sample.open(encoding="utf-8-sig", newline="") as stream:
         ids = [row["post_id"] for row in csv.DictReader(stream) if row["in_doubt"]][:20]
     (folder / "labels.json").write_text(json.dumps([{"post_id": id_, "acts": ["other"]} for id_ in ids]))
-    copy = shutil.copytree(out, folder / "out", copy_function=os.link, ignore=shutil.ignore_patterns("lock"))
-    began = time.perf_counter()
-    subprocess.run([DAR, "correct", copy, folder / "labels.json"], check=True, stdout=subprocess.DEVNULL)
-    seconds = time.perf_counter() - began
-    if pq.read_table(copy / "posts", columns=[], filters=pc.field("acts_source") == "correction").num_rows != len(ids):
-        raise AssertionError(f"{len(ids)} corrections did not reach {copy}")
+    seconds = _change(out, folder / "corrected", "correct", folder / "labels.json")
+    if _count(folder / "corrected", pc.field("acts_source") == "correction") != len(ids):
+        raise AssertionError(f"{len(ids)} corrections did not arrive")
+    return seconds
+
+
+def _erase(out: str, folder: Path) -> float:
+    """The author with the most posts."""
+    posts = pq.read_table(f"{out}/posts", columns=["forum", "author"]).drop_null()
+    counts = posts.group_by(["forum", "author"]).aggregate([([], "count_all")])
+    [top] = counts.sort_by("count_all")[-1:].to_pylist()
+    seconds = _change(out, folder / "erased", "erase", "--forum", top["forum"], "--author", top["author"])
+    if _count(folder / "erased", pc.field("author") == top["author"]):
+        raise AssertionError(f"{top['author']} still has posts")
     return seconds
 
 

@@ -1,4 +1,4 @@
-"""A training epoch of both passes on one core, beside the same model with padded convolutions."""
+"""A training epoch of both passes on one core, beside the same model with padded convolutions, and the two commands."""
 
 import gzip
 import itertools
@@ -11,10 +11,12 @@ from unittest import mock
 
 import torch
 
+from benchmarks import command
 from benchmarks.corpus import DATA
 from benchmarks.table import Row, faster
 from darlib import config, engines
 from darlib.models.cnn import CNN
+from darlib.models.settings import read_info
 from darlib.training import job
 from darlib.training.settings import TrainSettings
 
@@ -44,3 +46,12 @@ def rows(work: Path) -> Iterator[Row]:
     if abs(loss / plain_loss - 1) > 0.02:
         raise AssertionError(f"the two forms reach the losses {loss} and {plain_loss}")
     yield faster("a training epoch", POSTS / seconds, "padded PyTorch and PyG", POSTS / plain_seconds)
+
+    cost = command.run("train", "--data", data, "--out", work / "model", "start=default")
+    if (score := read_info(str(work / "model")).metrics["micro_f1"]) < 70:
+        raise AssertionError(f"training on from the default model gave a micro-F1 of {score}")
+    yield Row(f"`dar train start=default`, {POSTS:,} posts", f"{cost.seconds:.0f} s")
+    for split, posts in (("dev", 2703), ("train", 41_543)):
+        cost = command.run("evaluate", "--data", DATA / f"forum-acts/{split}.jsonl.gz", "--model", work / "model")
+        yield Row(f"`dar evaluate`, {posts:,} posts", f"{cost.seconds:.1f} s")
+    shutil.rmtree(work / "model")
