@@ -16,8 +16,6 @@ from darlib.columns import Column, Ragged
 from darlib.models.settings import EncoderSettings
 from darlib.text.tokens import PAD, UNKNOWN, Vocabulary, paper_words
 
-WORD_DROPOUT = 0.08
-
 
 class CNN(nn.Module):
     padded = False
@@ -53,7 +51,7 @@ class CNN(nn.Module):
 
     def forward(self, tokens: Ragged) -> Tensor:
         if self.training:
-            dropped = torch.rand(len(tokens.values)).numpy() < WORD_DROPOUT
+            dropped = torch.rand(len(tokens.values)).numpy() < self.settings.word_dropout
             tokens = Ragged(np.where(dropped, UNKNOWN, tokens.values), tokens.offsets)
         spans = [tokens, tokens.heads(self.settings.opening)] if self.settings.opening else [tokens]
         if self.padded or self.embeddings.is_cuda:

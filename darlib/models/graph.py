@@ -27,30 +27,25 @@ class WeightedRGCN(nn.Module):
         self.root = nn.Linear(inputs, outputs, bias=False)
 
     def forward(
-        self,
-        h_BND: Tensor,
-        speaker_BN: Tensor,
-        real_BN: Tensor,
-        alpha_BNN: Tensor,
-        labels: tuple[Tensor, Tensor, Tensor] | None,
+        self, h_BND: Tensor, speaker_BN: Tensor, alpha_BNN: Tensor, labels: tuple[Tensor, Tensor] | None
     ) -> Tensor:
-        """`labels` are the label nodes [B, S, D], which of them exist [B, S], and their edges' weights [B, N, S]."""
+        """`labels` are the label nodes [B, S, D] and their edges' weights [B, N, S].
+
+        The paper leaves the constant c open. It is 1, since each kind of edge weight already sums to 1.
+        """
         B, N, _ = h_BND.shape
         posts = torch.arange(N, device=h_BND.device)
         relation_BNN = 2 * (speaker_BN[:, :, None] == speaker_BN[:, None]) + (posts[:, None] < posts)
-        edge_BNN = (real_BN[:, None] & (posts[:, None] != posts)).to(alpha_BNN.dtype)
-        count_BNR = edge_BNN.new_zeros(B, N, SPEAKER_RELATIONS).scatter_add(2, relation_BNN, edge_BNN)
-        weight = alpha_BNN * edge_BNN / count_BNR.gather(2, relation_BNN).clamp(min=1)
+        weight = alpha_BNN * (posts[:, None] != posts)
 
         # A source node is a post under one relation, or a label node; each is transformed once, not once an edge.
         x = self.speaker(h_BND).view(B * N * SPEAKER_RELATIONS, -1)
         source = torch.arange(B * N, device=x.device).view(B, 1, N) * SPEAKER_RELATIONS + relation_BNN
         if labels:
-            e_BSD, exists_BS, alpha_BNS = labels
-            share_BS = exists_BS / exists_BS.sum(1, keepdim=True).clamp(min=1)
-            label_BS = len(x) + torch.arange(exists_BS.numel(), device=x.device).view_as(exists_BS)
-            source = torch.cat([source, label_BS[:, None].expand(-1, N, -1)], 2)
-            weight = torch.cat([weight, alpha_BNS * share_BS[:, None]], 2)
+            e_BSD, alpha_BNS = labels
+            label_B1S = len(x) + torch.arange(B * e_BSD.shape[1], device=x.device).view(B, 1, -1)
+            source = torch.cat([source, label_B1S.expand(-1, N, -1)], 2)
+            weight = torch.cat([weight, alpha_BNS], 2)
             x = torch.cat([x, self.label(e_BSD).flatten(0, 1)])
         source, weight = source.flatten(0, 1), weight.flatten(0, 1)
         if self.fused:

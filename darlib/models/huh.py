@@ -27,7 +27,6 @@ class HUH(nn.Module):
         self.backward = nn.LSTM(width, settings.hidden, batch_first=True)
         self.dropout = nn.Dropout(settings.dropout)
         self.classify = nn.Linear(width + state, acts)
-        nn.init.constant_(self.classify.bias, -2.0)  # most posts lack most acts
         if settings.graph:
             self.attention = nn.Linear(state, state, bias=False)
             self.similarity = nn.Linear(state, state, bias=False)
@@ -73,6 +72,6 @@ class HUH(nn.Module):
         if history:
             uniform_BNS = torch.full_like(p_BNS, 1 / p_BNS.shape[2])  # 9
             alpha_BNS = p_BNS.softmax(2) if self.settings.history.edge_reweighting else uniform_BNS  # 20
-            labels = self.label_nodes(h_BND, p_BNS, real_BN, history)[0], history.found_BSK.any(2), alpha_BNS
-        g_BNG = self.graph(h_BND, speaker_BN, real_BN, alpha_BNN, labels)  # 10
+            labels = self.label_nodes(h_BND, p_BNS, real_BN, history)[0], alpha_BNS
+        g_BNG = self.graph(h_BND, speaker_BN, alpha_BNN, labels)  # 10
         return p_BNS + self.classify_graph(self.dropout(g_BNG))  # 21

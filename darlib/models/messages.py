@@ -9,6 +9,9 @@ class WeightedSum(MessagePassing):
     def __init__(self) -> None:
         super().__init__(aggr="sum")
 
+    def _set_jittable_templates(self, raise_on_error: bool = False) -> None:
+        """Only TorchScript needs them, and PyG would leave their source in the temp folder."""
+
     def forward(self, x: Tensor, sources: Tensor, weights: Tensor) -> Tensor:
         """Node i receives the rows `sources[i]` of x, times `weights[i]`."""
         targets = torch.arange(len(sources), device=x.device).repeat_interleave(sources.shape[1])

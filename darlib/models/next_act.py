@@ -6,12 +6,13 @@ Shapes: B windows, N posts, S acts, U the vector's width, H the onward state's.
 import torch
 from torch import Tensor, nn
 
-from darlib.models.settings import ModelSettings
+from darlib.models.settings import ModelSettings, Reach
 
 
 class NextAct(nn.Module):
     def __init__(self, settings: ModelSettings, width: int, acts: int) -> None:
         super().__init__()
+        self.settings = settings
         self.causal_head = nn.Linear(width + settings.hidden, acts)
         self.context_encoder = nn.GRU(width + 1, settings.next_context, batch_first=True)
         self.act_encoder = nn.GRU(acts, settings.next_acts, batch_first=True)
@@ -28,5 +29,13 @@ class NextAct(nn.Module):
 
     def forward(self, u_BNU: Tensor, changed_BN: Tensor, acts_BNS: Tensor) -> Tensor:
         """[B, N, S + 1]: scores of the next post's acts given that there is one, and last the score of no reply."""
-        context = self.context_encoder(torch.cat([u_BNU, changed_BN[..., None].to(u_BNU.dtype)], 2))[0]
-        return self.classify(torch.cat([context, self.act_encoder(acts_BNS)[0]], 2))
+        posts, acts = self.settings.next_reads_posts, self.settings.next_reads_acts
+        context = _encode(self.context_encoder, posts, u_BNU, changed_BN[..., None].to(u_BNU.dtype))
+        return self.classify(torch.cat([context, _encode(self.act_encoder, acts, acts_BNS)], 2))
+
+
+def _encode(encoder: nn.GRU, reach: Reach, content: Tensor, *always: Tensor) -> Tensor:
+    x_BNX = torch.cat([torch.zeros_like(content) if reach == "none" else content, *always], 2)
+    if reach == "last":
+        return encoder(x_BNX.flatten(0, 1)[:, None])[0].view(*x_BNX.shape[:2], -1)
+    return encoder(x_BNX)[0]

@@ -12,6 +12,7 @@ from darlib.errors import DarError
 
 MODEL_FORMAT = 1
 DEFAULT_MODEL = str(Path(__file__).parent.parent / "default_model")
+Reach = Literal["all", "last", "none"]
 
 
 class EncoderSettings(Settings, frozen=True):
@@ -29,6 +30,8 @@ class EncoderSettings(Settings, frozen=True):
     """Of the CNN, for each width."""
     opening: Natural = 16
     """The CNN also pools this many of a post's first tokens alone, where a writer reacts to what came before."""
+    word_dropout: Share = 0.08
+    """Share of tokens that the CNN is trained to take as unknown."""
 
 
 class HistorySettings(Settings, frozen=True):
@@ -67,6 +70,10 @@ class ModelSettings(Settings, frozen=True):
     """Width of its act encoder."""
     next_hidden: Positive = 64
     """Width of its classifier."""
+    next_reads_posts: Reach = "all"
+    """How much of the thread's text the next-act model reads. Less is for Tanaka's baselines."""
+    next_reads_acts: Reach = "all"
+    """The same for the thread's acts."""
     next_protocol: Literal["causal", "tanaka"] = "causal"
     """tanaka tells the next-act model the known acts and whether the next speaker differs. For comparison only."""
     window: Positive = 33

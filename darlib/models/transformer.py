@@ -17,7 +17,7 @@ try:
 except ImportError as error:
     raise DarError("a transformer encoder needs the transformer extra: pip install '.[transformer]'") from error
 
-_CPU_TOKENS, _GPU_TOKENS = 768, 32768
+_CPU_TOKENS, _GPU_TOKENS = 256, 32768
 
 
 class Transformer(nn.Module):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 from darlib.tagging.passes import predict
 from tests import tiny
@@ -98,9 +99,9 @@ def second_pass(w, thread, nodes):
         relation = {j: 2 * (other["author"] == post["author"]) + (i < j) for j, other in enumerate(thread) if j != i}
         g = alpha[i] * w["huh.graph.root.weight"] @ post["h"]
         for j, r in relation.items():
-            g += alpha[j] / list(relation.values()).count(r) * speaker_weights[r] @ thread[j]["h"]  # 10
+            g += alpha[j] * speaker_weights[r] @ thread[j]["h"]  # 10
         for j, node in nodes.items():
-            g += softmax(post["p"])[j] / len(nodes) * w["huh.graph.label.weight"] @ node  # 20
+            g += softmax(post["p"])[j] * w["huh.graph.label.weight"] @ node  # 20
         yield sigmoid(post["p"] + linear(w, "huh.classify_graph", np.maximum(g, 0)))  # 21, 6
 
 
@@ -140,3 +141,13 @@ def test_each_ablation_changes_the_output(step):
     whole, ablated = (predict(tiny.model(history={"top_k": K, step: on}), threads) for on in (True, False))
     assert np.abs(whole.probabilities - ablated.probabilities).max() > 1e-3
     np.testing.assert_array_equal(whole.next_probabilities, ablated.next_probabilities)
+
+
+@pytest.mark.parametrize("encoder", ["posts", "acts"])
+def test_tanakas_baselines_read_only_what_they_are_allowed(encoder):
+    given = {"posts": torch.rand(1, 3, 8), "acts": torch.rand(1, 3, len(ACTS))}
+    for reach, expected in (("all", [False, True, True]), ("last", [False, True, False]), ("none", [False] * 3)):
+        next_act, changed = tiny.model(ACTS, **{f"next_reads_{encoder}": reach}).network.next_act, torch.ones(1, 3)
+        other = given | {encoder: given[encoder] + torch.tensor([0, 1, 0])[:, None]}
+        before, after = (next_act(x["posts"], changed, x["acts"])[0] for x in (given, other))
+        assert (before != after).any(1).tolist() == expected
