@@ -1,10 +1,11 @@
 # The packaged model. `make default-model` gives it GloVe and the teacher's soft labels.
 embeddings: sentence-transformers/all-MiniLM-L6-v2
 model:
-  dropout: 0.15
+  encoder: {word_dropout: 0.2}
+  dropout: 0.05
 first_epochs: 7
 epochs: 1
-batch_windows: 32
+batch_windows: 48
 about: |
   It tags English support forums with the 12 acts of MSDialog's taxonomy (Qu et al., 2018).
 

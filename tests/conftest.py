@@ -55,3 +55,13 @@ def bucket(s3_endpoint):
 def place(request, tmp_path):
     """An empty folder, on disk and then on S3."""
     return str(tmp_path / "place") if request.param == "disk" else request.getfixturevalue("bucket") + "/place"
+
+
+@pytest.fixture
+def minilm():
+    from huggingface_hub import try_to_load_from_cache
+
+    weights = try_to_load_from_cache("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors")
+    if not isinstance(weights, str):
+        pytest.skip("MiniLM is not in the Hugging Face cache; `make test` fetches it")
+    return os.path.dirname(weights)

@@ -55,6 +55,10 @@ class Selection(NamedTuple):
         return cls(unpack(table["post_keys"], np.int64, shape[0] * shape[1]).reshape(-1, *shape))
 
 
+def quantised(states: np.ndarray) -> np.ndarray:
+    return np.round(states * STATE_SCALE).astype(np.int8)
+
+
 def entries(threads: Threads, vectors: np.ndarray, states: np.ndarray, acts: np.ndarray) -> pa.Table:
     """The posts that can be history: those with an author, words and, in the boolean matrix `acts`, an act."""
     rows = np.flatnonzero(threads.has_author & threads.has_text & acts.any(1) & (vectors[:, 0] != NOTHING))
@@ -66,7 +70,7 @@ def entries(threads: Threads, vectors: np.ndarray, states: np.ndarray, acts: np.
         "created_at": threads.posts["created_at"].take(rows),
         "acts": pack(np.packbits(acts[rows], 1, bitorder="little")),
         "vector": pack(vectors[rows]),
-        "state": pack(np.round(states[rows] * STATE_SCALE).astype(np.int8)),
+        "state": pack(quantised(states[rows])),
     }
     return schema.conform(columns, ENTRIES)
 

@@ -76,7 +76,8 @@ def train(path: str, out: str, settings: TrainSettings, engine: TrainingEngine) 
         )
 
         if not storage.exists(f"{job.staging.uri}/start/model.json"):
-            start = continued(settings.start, acts) if settings.start else new_model(settings, acts)
+            counts = {act: surveyed.counted("acts").get(act, 0) for act in acts}
+            start = continued(settings.start, counts) if settings.start else new_model(settings, counts)
             start.info.transitions = metrics.markov(
                 {state: np.sum(rows, 0) for state, rows in prepared.noted("transitions").items()}
             )

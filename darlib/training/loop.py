@@ -10,19 +10,18 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from darlib.history.select import STATE_SCALE
+from darlib.history.select import quantised
 from darlib.models.inputs import REPLY_ROLES
 from darlib.models.model import Model
 from darlib.tagging.passes import Bank, first_pass, predict
 from darlib.threads import Threads
-from darlib.training import checkpoint, curves, metrics, workers
+from darlib.training import checkpoint, curves, metrics, optimisers, workers
 from darlib.training.corpus import Buffer, Corpus
 from darlib.training.loss import loss
 
 log = logging.getLogger(__name__)
 _WARM_UP = 0.05
 _CLIP = 5.0
-_SECOND_PASS = ("huh.attention", "huh.similarity", "huh.graph", "huh.classify_graph")
 
 
 def fit(corpus: Corpus, both: bool, device: str) -> None:
@@ -42,26 +41,13 @@ class _Trainer:
         self.network = self.model.network.to(device)
         self.uses_history = both and self.model.info.settings.uses_history
         self.load = lru_cache(1)(lambda parts: corpus.load(parts, self.model, self.uses_history))
-        self.parameters = {name: p for name, p in self.network.named_parameters() if p.requires_grad}
-        self.optimiser = self._optimiser()
+        self.weights = [weight for weight in self.network.parameters() if weight.requires_grad]
+        for weight in self.weights:
+            weight.grad = torch.zeros_like(weight)  # so that all workers add up the same tensors
+        self.optimisers = optimisers.build(self.network, self.settings, both)
         self.checkpoint = f"{corpus.staging.uri}/checkpoint-{self.phase}.safetensors"
-        self.progress = checkpoint.restore(self.checkpoint, self.network, self.optimiser)
+        self.progress = checkpoint.restore(self.checkpoint, self.network, self.optimisers)
         self.saved_at = time.monotonic()
-
-    def _optimiser(self) -> torch.optim.Optimizer:
-        groups: dict[tuple[float, float], list[torch.Tensor]] = {}
-        for name, parameter in self.parameters.items():
-            parameter.grad = torch.zeros_like(parameter)  # so that all workers add up the same tensors
-            pretrained = name.startswith("encoder.body")
-            rate = self.settings.transformer_learning_rate if pretrained else self.settings.learning_rate
-            if self.both and not name.startswith(_SECOND_PASS):
-                rate *= self.settings.first_pass_rate
-            decays = parameter.ndim > 1 and "embeddings" not in name
-            groups.setdefault((rate, self.settings.weight_decay * decays), []).append(parameter)
-        return torch.optim.AdamW(
-            [{"params": members, "peak": rate, "weight_decay": decay} for (rate, decay), members in groups.items()],
-            fused=True,
-        )
 
     def run(self) -> None:
         progress = self.progress
@@ -84,7 +70,7 @@ class _Trainer:
 
     def _save(self) -> None:
         if not workers.rank():
-            checkpoint.save(self.checkpoint, self.network, self.optimiser, self.progress)
+            checkpoint.save(self.checkpoint, self.network, self.optimisers, self.progress)
         self.saved_at = time.monotonic()
 
     def _batches(self, bank: Bank | None) -> Iterator[tuple[Buffer, np.ndarray, np.ndarray | None]]:
@@ -114,7 +100,7 @@ class _Trainer:
                 continue
             seeds = [self.settings.seed, self.both, progress.epoch, step, workers.rank()]
             torch.manual_seed(int(np.random.SeedSequence(seeds).generate_state(1)[0]))
-            self.optimiser.zero_grad(set_to_none=False)
+            self.network.zero_grad(set_to_none=False)
             if len(chosen[mine]):
                 batch = data.windows.batch(chosen[mine])
                 history = bank.history(rows_BSK[mine], self.network) if bank and rows_BSK is not None else None
@@ -134,11 +120,12 @@ class _Trainer:
 
     def _step(self, done: float) -> None:
         """The rate rises, then falls to zero as `done` goes to 1."""
-        workers.add_up([p.grad for p in self.parameters.values() if p.grad is not None])
-        torch.nn.utils.clip_grad_norm_(self.parameters.values(), _CLIP, foreach=True)
-        for group in self.optimiser.param_groups:
-            group["lr"] = group["peak"] * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
-        self.optimiser.step()
+        workers.add_up([weight.grad for weight in self.weights if weight.grad is not None])
+        torch.nn.utils.clip_grad_norm_(self.weights, _CLIP, foreach=True)
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = group["peak"] * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+            optimiser.step()
 
     def _refresh_bank(self) -> Bank:
         """Every post's state under today's weights, in a mapped file. Each part's are computed once and shared."""
@@ -149,7 +136,7 @@ class _Trainer:
         starts = 1 + np.cumsum([0, *(self.corpus.posts[part] for part in parts)])
         for i in range(workers.rank(), len(parts), workers.count()):
             first = first_pass(self.model, self.corpus.threads(parts[i]))
-            states[starts[i] : starts[i + 1]] = np.round(first.by_post(first.states) * STATE_SCALE)
+            states[starts[i] : starts[i + 1]] = quantised(first.by_post(first.states))
         for i in range(len(parts)):
             span = slice(starts[i], starts[i + 1])
             states[span] = workers.share(self.network.tensor(states[span]), i % workers.count()).cpu().numpy()

@@ -27,7 +27,8 @@ from darlib.training.settings import TrainSettings
 _SPREAD = 0.3
 
 
-def new_model(settings: TrainSettings, acts: list[str]) -> Model:
+def new_model(settings: TrainSettings, counts: dict[str, int]) -> Model:
+    """`counts` has each act's number of posts."""
     torch.manual_seed(settings.seed)
     if settings.glove:
         words, vectors = read_glove(settings.glove, settings.glove_words)
@@ -55,23 +56,27 @@ def new_model(settings: TrainSettings, acts: list[str]) -> Model:
         )
         encoder = CNN(shape.encoder, Vocabulary(words))
         encoder.embeddings.data = torch.from_numpy(vectors * (_SPREAD / vectors.std())).float()
-    return _untrained(shape, encoder, acts, glove)
+    return _untrained(shape, encoder, counts, glove)
 
 
-def _untrained(shape: ModelSettings, encoder: Any, acts: list[str], glove: Glove) -> Model:
+def _untrained(shape: ModelSettings, encoder: Any, counts: dict[str, int], glove: Glove) -> Model:
+    acts, labels = list(counts), torch.tensor(list(counts.values())) + 1
     definitions = {act: DEFINITIONS[act] for act in acts if act in DEFINITIONS}
     info = ModelInfo(settings=shape, acts=acts, thresholds=[0.5] * len(acts), definitions=definitions)
-    return Model(info, Network(shape, encoder, len(acts)), glove)
+    network = Network(shape, encoder, len(acts))
+    # Or the first epochs go into learning that most acts are rare.
+    network.huh.classify.bias.data = (labels / labels.sum()).logit(1e-4).clamp(max=0)
+    return Model(info, network, glove)
 
 
 @torch.no_grad()
-def continued(uri: str, acts: list[str]) -> Model:
+def continued(uri: str, counts: dict[str, int]) -> Model:
     """A trained model's weights under a new set of acts."""
     old = Model.load(locate(uri))
     torch.manual_seed(0)
-    new = _untrained(old.info.settings, old.network.encoder, acts, old.glove)
+    new = _untrained(old.info.settings, old.network.encoder, counts, old.glove)
     # The next-act scores end with that of no reply.
-    before, after = [*old.info.acts, NO_REPLY], [*acts, NO_REPLY]
+    before, after = [*old.info.acts, NO_REPLY], [*counts, NO_REPLY]
     weights = old.network.state_dict()
     for name, weight in new.network.state_dict().items():
         axis = next((axis for prefix, axis in ACT_AXES.items() if name.startswith(prefix)), None)

@@ -44,14 +44,16 @@ class TrainSettings(JobSettings, frozen=True):
     """Over all workers together."""
     buffer_posts: Positive = 400_000
     """How many posts a worker holds and shuffles at a time."""
+    optimiser: Literal["muon", "adamw"] = "muon"
+    """Of the hidden layers' matrices. Embeddings, classifiers and a transformer always learn by AdamW."""
     learning_rate: Weight = 3e-3
-    """AdamW's, at its peak."""
+    """At its peak."""
     transformer_learning_rate: Weight = 1e-4
     """The same for a transformer's own weights."""
     first_pass_rate: Weight = 0.25
     """The share of its learning rate that the first pass keeps while both passes train."""
     weight_decay: Weight = 0.05
-    """AdamW's."""
+    """Decoupled, as in AdamW."""
     next_weight: Weight = 0.3
     """Of the next-act and causal losses."""
     seed: Natural = 0

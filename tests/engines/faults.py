@@ -26,7 +26,6 @@ def die_once(marker, task, shard):
 
 def die_in_mid_epoch(folder, fit, device):
     """Worker 1 dies once, on its way to the fourth step. Every worker notes the step that it began from."""
-    from darlib.models import cnn
     from darlib.training import checkpoint, workers
 
     add_up, restore, steps = workers.add_up, checkpoint.restore, []
@@ -44,7 +43,6 @@ def die_in_mid_epoch(folder, fit, device):
         return progress
 
     workers.add_up, checkpoint.restore = adding, restoring
-    cnn.WORD_DROPOUT = 0  # each worker draws its own
     fit(device)
 
 

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 import pytest
+from safetensors.torch import load_file
 
 from darlib import config, engines, storage
 from darlib.engines import remote
@@ -118,9 +119,9 @@ def test_a_worker_with_other_code_does_no_work():
 def test_two_workers_resume_after_a_kill_and_learn_what_one_does(engine, bucket, tmp_path, monkeypatch):
     data = support.write_jsonl(f"{bucket}/train.jsonl", support.forum(threads=70, labelled=True))
     pairs = ["first_epochs=1", "epochs=1", "batch_windows=12", "model.dropout=0", "glove_words=1000"]
+    pairs.append("model.encoder.word_dropout=0")
     one = config.load(TrainSettings, None, [*pairs, "workers=1"])
     two = config.load(TrainSettings, None, [*pairs, "workers=2", "engine=cluster", "checkpoint_seconds=0"])
-    monkeypatch.setattr("darlib.models.cnn.WORD_DROPOUT", 0)
     sound = engine.train
     monkeypatch.setattr(engine, "train", lambda fit, how: sound(partial(faults.die_in_mid_epoch, tmp_path, fit), how))
     job.train(data, f"{bucket}/model", two, engine)
@@ -133,6 +134,21 @@ def test_two_workers_resume_after_a_kill_and_learn_what_one_does(engine, bucket,
     found, wanted = (Model.load(uri).network.state_dict() for uri in (f"{bucket}/model", str(tmp_path / "model")))
     for name, weights in wanted.items():
         assert (found[name] - weights).abs().float().mean() < 2e-4, name
+
+
+def test_a_transformer_trains_on_two_workers_and_tags_as_the_local_engine_does(engine, bucket, tmp_path, minilm):
+    data = support.write_jsonl(f"{bucket}/train.jsonl", support.forum(threads=30, labelled=True))
+    pairs = ["first_epochs=1", "epochs=0", "batch_windows=8", "glove_words=1000", "workers=2", "engine=cluster"]
+    model = str(tmp_path / "model")
+    job.train(data, model, config.load(TrainSettings, None, [f"model.encoder.transformer={minilm}", *pairs]), engine)
+    name = "encoder.layer.0.output.dense.weight"
+    before, after = load_file(f"{minilm}/model.safetensors"), load_file(f"{model}/weights.safetensors")
+    assert (before[name].half() != after[f"encoder.body.{name}"]).float().mean() > 0.5
+
+    dump = support.write_jsonl(f"{bucket}/dump.jsonl", support.forum(threads=10, seed=1))
+    commands.tag([dump], f"{bucket}/out", support.settings(engine="cluster", workers=2, model=model), engine)
+    support.tag([dump], tmp_path / "local", model=model)
+    assert_same_rows(f"{bucket}/out", tmp_path / "local")
 
 
 def test_nothing_names_a_host_off_loopback(engine, hosts):

@@ -1,10 +1,8 @@
 import json
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from huggingface_hub import try_to_load_from_cache
 
 from darlib import Tagger, storage
 from darlib.cli.main import main
@@ -122,12 +120,9 @@ def test_the_papers_settings_train_with_one_act_a_post(tmp_path, capsys):
     np.testing.assert_allclose(sum(tagged[f"p_{act}"].to_numpy() for act in PHRASES), 1, atol=1e-5)
 
 
-def test_a_transformer_trains_and_tags(tmp_path, capsys):
+def test_a_transformer_trains_and_tags(tmp_path, capsys, minilm):
     data = data_folder(tmp_path / "data", train=20, dev=6, test=6)
-    weights = try_to_load_from_cache("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors")
-    if not isinstance(weights, str):
-        pytest.skip("MiniLM is not in the Hugging Face cache; `make test` fetches it")
-    encoder = f"model.encoder.transformer={Path(weights).parent}"
+    encoder = f"model.encoder.transformer={minilm}"
     assert train(data, tmp_path / "model", encoder, "first_epochs=2", "batch_windows=2", "learning_rate=0.003") == 0
     assert evaluate(capsys, data, tmp_path / "model")["micro_f1"] > 80
     assert tag(forum(3), tmp_path / "out", model=str(tmp_path / "model"))["posts_retagged"] == len(forum(3))
