@@ -12,4 +12,5 @@ next_weight: 0
 first_epochs: 6
 epochs: 0
 batch_windows: 6
+optimiser: adamw
 learning_rate: 0.003

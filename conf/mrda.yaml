@@ -16,4 +16,5 @@ next_weight: 0
 first_epochs: 3
 epochs: 1
 batch_windows: 4
-learning_rate: 0.002  # it falls to 0, so its mean is the paper's
+optimiser: adamw
+learning_rate: 0.004

@@ -13,4 +13,5 @@ next_weight: 0
 first_epochs: 6
 epochs: 4
 batch_windows: 16
+optimiser: adamw
 learning_rate: 0.001

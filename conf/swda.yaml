@@ -14,7 +14,9 @@ model:
   dropout: 0.1
 glove_words: 20000
 next_weight: 3
-first_epochs: 3
+first_epochs: 1
 epochs: 0
-batch_windows: 64
+batch_windows: 128
+buffer_posts: 1000000
+optimiser: adamw
 learning_rate: 0.003

@@ -4,8 +4,10 @@ Models are kept in the work folder, so a second call trains only what is missing
 """
 
 import argparse
+import itertools
 import json
-from collections.abc import Callable, Iterable
+import random
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -33,26 +35,36 @@ HUH = [
 ]
 _RARE_POWER = 0.2  # chosen on the dev windows
 TANAKA = [
-    ("Proposed model", "swda", [], "69.7 / 32.4"),
-    ("Without gold acts or the next speaker", "swda", ["model.next_protocol=causal"], ""),
+    ("Proposed model", [], "69.7 / 32.4"),
+    ("Our best: 3 epochs of Muon", ["optimiser=muon", "first_epochs=3"], ""),
+    ("Without gold acts or the next speaker", ["model.next_protocol=causal"], ""),
+    *(
+        (title, [f"model.next_reads_posts={posts}", f"model.next_reads_acts={acts}"], paper)
+        for title, posts, acts, paper in [
+            ("Utterance-only", "last", "none", "66.7 / 21.6"),
+            ("Utterance-seq", "all", "none", "68.5 / 23.8"),
+            ("DA+Utterance-seq", "all", "last", "68.7 / 30.3"),
+            ("DAseq-only", "none", "all", "67.1 / 27.9"),
+            ("DAseq+Utterance", "last", "all", "68.2 / 29.3"),
+        ]
+    ),
 ]
-TANAKA_BASELINES = {
-    "Utterance-only": "66.7 / 21.6",
-    "Utterance-seq": "68.5 / 23.8",
-    "DA+Utterance-seq": "68.7 / 30.3",
-    "DAseq-only": "67.1 / 27.9",
-    "DAseq+Utterance": "68.2 / 29.3",
-}
 
 
-def _write_splits(corpus: str, posts: list[Post], work: Path, cut: Callable[[str, list[Post]], Iterable[Post]]) -> Path:
-    splits = json.loads((DATA / corpus / "split_lee_dernoncourt_2016.json").read_text())
-    (folder := work / corpus / "data").mkdir(parents=True, exist_ok=True)
-    for name, theirs in (("train", "train"), ("dev", "valid"), ("test", "test")):
-        if not (path := folder / f"{name}.jsonl").exists():
-            threads = set(splits[theirs])
-            rows = cut(name, [post for post in posts if post["thread_id"] in threads])
-            path.write_bytes(msgspec.json.Encoder().encode_lines(rows))
+def _splits(corpus: str, posts: Iterable[Post]) -> list[list[Post]]:
+    """Lee and Dernoncourt's train, dev and test."""
+    named, posts = json.loads((DATA / corpus / "split_lee_dernoncourt_2016.json").read_text()), list(posts)
+    return [
+        [post for post in posts if post["thread_id"] in threads]
+        for threads in (set(named[name]) for name in ("train", "valid", "test"))
+    ]
+
+
+def _write(folder: Path, **splits: Iterable[Post]) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, posts in splits.items():
+        if not (path := folder / f"{name}.jsonl").exists():  # a newer file would keep a training from resuming
+            path.write_bytes(msgspec.json.Encoder().encode_lines(posts))
     return folder
 
 
@@ -65,7 +77,8 @@ def _trained(data: Path, preset: str, pairs: list[str]) -> str:
 
 
 def huh(work: Path) -> list[str]:
-    data = _write_splits("mrda", list(mrda.read(DATA / "mrda/mrda_archive.tar.gz")), work, lambda _, posts: posts)
+    train, dev, test = _splits("mrda", mrda.read(DATA / "mrda/mrda_archive.tar.gz"))
+    data = _write(work / "mrda/data", train=train, dev=dev, test=test)
     train, test = (load_labelled(f"{data}/{name}.jsonl", JobSettings()) for name in ("train", "test"))
     lines = ["| MRDA | Paper: Hamming / F1 | Ours | 95% interval of F1 |", "|---|--:|--:|--:|"]
     for title, preset, pairs, paper in HUH:
@@ -75,31 +88,39 @@ def huh(work: Path) -> list[str]:
     return lines
 
 
-def _next_scores(true: np.ndarray, said: np.ndarray, acts: list[str]) -> str:
-    """Both are [windows, 5] indexes of acts."""
+def _next_scores(tagger: Tagger, windows: list[list[Post]]) -> list[str]:
+    """Accuracy and macro-F1 of the model, of the model favouring rare acts, and of Max-Probability."""
+    acts, transitions, posts = tagger.acts, tagger.model.info.transitions, list(itertools.chain(*windows))
+    true = np.array([acts.index(post["acts"][0]) for post in posts]).reshape(len(windows), -1)
+    tagged = tagger.tag(pa.Table.from_pylist(posts))
+    p = np.column_stack([tagged[f"p_next_{act}"] for act in acts]).reshape(*true.shape, -1)[:, :-1]
+    markov = np.array([transitions[act][:-1] for act in acts])[true[:, :-1]]
     one_hot = np.eye(len(acts), dtype=bool)
-    return "{hamming:.1f} / {macro_f1:.1f}".format(**act_scores(one_hot[true.ravel()], one_hot[said.ravel()], acts))
+    return [
+        "{hamming:.1f} / {macro_f1:.1f}".format(
+            **act_scores(one_hot[true[:, 1:].ravel()], one_hot[scores.argmax(2).ravel()], acts)
+        )
+        for scores in (p, p / np.array(transitions[ANY_ACTS][:-1]) ** _RARE_POWER, markov)
+    ]
 
 
 def tanaka(work: Path) -> list[str]:
-    posts = list(swda.read(DATA / "swda/swda.tar.gz", DATA / "swda/tanaka_9_tag_mapping.json"))
-    data = _write_splits(
-        "swda", posts, work, lambda name, rows: swda.windows(rows, 1 if name == "test" else swda.WINDOW)
-    )
-    test = msgspec.json.Decoder().decode_lines((data / "test.jsonl").read_bytes())
-    lines = ["| SwDA next act | Paper: accuracy / macro-F1 | Ours |", "|---|--:|--:|"]
-    for title, preset, pairs, paper in TANAKA:
-        tagger = Tagger.load(_trained(data, preset, pairs))
-        acts, rows = tagger.acts, pa.Table.from_pylist(test)
-        true = np.array([acts.index(post["acts"][0]) for post in test]).reshape(-1, swda.WINDOW + 1)
-        tagged = tagger.tag(rows)
-        p = np.column_stack([tagged[f"p_next_{act}"] for act in acts]).reshape(*true.shape, -1)[:, :-1]
-        prior = np.array(tagger.model.info.transitions[ANY_ACTS][:-1])
-        for row, scores in ((f"{title} | {paper}", p), ("the same, favouring rare acts |", p / prior**_RARE_POWER)):
-            lines.append(f"| {row} | {_next_scores(true[:, 1:], scores.argmax(2), acts)} |")
-    likeliest = np.array([np.argmax(tagger.model.info.transitions[act][:-1]) for act in acts])
-    lines.append(f"| Max-Probability | 54.8 / 16.9 | {_next_scores(true[:, 1:], likeliest[true[:, :-1]], acts)} |")
-    return lines + [f"| {title} | {paper} | |" for title, paper in TANAKA_BASELINES.items()]
+    """The paper divides its overlapping windows at random. So do we, within the training conversations."""
+    train, dev, test = _splits("swda", swda.read(DATA / "swda/swda.tar.gz", DATA / "swda/tanaka_9_tag_mapping.json"))
+    windows, unseen = list(swda.windows(train)), list(swda.windows(test))
+    random.Random(0).shuffle(windows)
+    tenth = len(windows) // 10
+    train, dev = itertools.chain(*windows[2 * tenth :]), itertools.chain(*list(swda.windows(dev))[:: swda.WINDOW])
+    data = _write(work / "swda/data", train=train, dev=dev)
+    lines = [
+        "| SwDA: accuracy / macro-F1 | Paper | Ours | Rare acts favoured | Unseen conversations | Favoured |",
+        "|---|--:|--:|--:|--:|--:|",
+    ]
+    for title, pairs, paper in TANAKA:
+        tagger = Tagger.load(_trained(data, "swda", pairs))
+        theirs, ours = _next_scores(tagger, windows[:tenth]), _next_scores(tagger, unseen)
+        lines.append(f"| {' | '.join([title, paper, *theirs[:2], *ours[:2]])} |")
+    return [*lines, f"| Max-Probability | 54.8 / 16.9 | {theirs[2]} | | {ours[2]} | |"]
 
 
 if __name__ == "__main__":

@@ -41,11 +41,10 @@ def read(archive: Path, mapping: Path) -> Iterator[Post]:
                     yield ids | {"author": thread + caller, "body": body, "acts": [latest[caller]]}
 
 
-def windows(posts: list[Post], stride: int) -> Iterator[Post]:
-    """Threads of five utterances and the one that follows them."""
+def windows(posts: list[Post]) -> Iterator[list[Post]]:
+    """Each run of five utterances and the one that follows them, as a thread."""
     for _, group in itertools.groupby(posts, lambda post: post["thread_id"]):
         conversation = list(group)
-        for start in range(0, len(conversation) - WINDOW, stride):
-            thread = conversation[start]["post_id"]
-            for place, post in enumerate(conversation[start : start + WINDOW + 1]):
-                yield post | {"thread_id": thread, "post_id": f"{thread}-{place}"}
+        for start in range(len(conversation) - WINDOW):
+            thread, run = conversation[start]["post_id"], conversation[start : start + WINDOW + 1]
+            yield [post | {"thread_id": thread, "post_id": f"{thread}-{place}"} for place, post in enumerate(run)]
