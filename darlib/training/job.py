@@ -27,6 +27,7 @@ from darlib.training.pretrained import continued, new_model
 from darlib.training.settings import TrainSettings
 
 log = logging.getLogger(__name__)
+_RATE, _REFINING_RATE = 3e-3, 5e-4
 SURVEY = Stage("survey", prepare.survey, "ingest")
 PREPARE = Stage("prepare", prepare.prepare, "ingest")
 
@@ -61,8 +62,12 @@ def train(path: str, out: str, settings: TrainSettings, engine: TrainingEngine) 
 
         surveyed = runner.step(SURVEY, parts, job)
         acts, facts = prepare.acts_found(surveyed, path), prepare.facts_found(surveyed)
+        rate = _RATE
         if inherited and set(acts) <= set(inherited.acts):
+            rate = _REFINING_RATE
             acts = inherited.acts  # a few labels may well lack a rare act, and the model is to fit the same outputs
+        if settings.learning_rate is None:
+            settings = msgspec.structs.replace(settings, learning_rate=rate)
         dev = data.load(files.dev, shared) if files.dev else None
         test = load_labelled(settings.report_on, shared) if settings.report_on else None
         held_out = None if dev is None else dev.thread_key[dev.firsts]

@@ -48,6 +48,7 @@ def _orthogonal(matrix: Tensor) -> Tensor:
 
 def build(network: Network, settings: TrainSettings, both: bool) -> list[Optimizer]:
     """Each group of weights has its highest rate as "peak"."""
+    assert settings.learning_rate is not None
     adam: list[dict[str, Any]] = []
     muon: list[dict[str, Any]] = []
     for name, weight in network.named_parameters():

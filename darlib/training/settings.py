@@ -46,8 +46,8 @@ class TrainSettings(JobSettings, frozen=True):
     """How many posts a worker holds and shuffles at a time."""
     optimiser: Literal["muon", "adamw"] = "muon"
     """Of the hidden layers' matrices. Embeddings, classifiers and a transformer always learn by AdamW."""
-    learning_rate: Weight = 3e-3
-    """At its peak."""
+    learning_rate: Weight | None = None
+    """At its peak. By default 0.003, or 0.0005 where `start` knows all the acts, so that few labels do not undo it."""
     transformer_learning_rate: Weight = 1e-4
     """The same for a transformer's own weights."""
     first_pass_rate: Weight = 0.25

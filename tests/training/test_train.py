@@ -106,6 +106,17 @@ def test_a_model_trained_on_from_the_default_one_keeps_the_acts_that_the_data_la
     assert Tagger.load(tmp_path / "model").acts == Tagger.load().acts
 
 
+def test_a_few_labels_leave_the_default_models_knowledge_in_place(tmp_path):
+    data = data_folder(tmp_path / "data", train=10)
+    moved = []
+    for name, pairs in (("gentle", []), ("bold", ["learning_rate=0.003"])):
+        options = ["start=default", "first_epochs=1", "epochs=0", "workers=1", *pairs]
+        assert main(["train", "--data", data, "--out", str(tmp_path / name), *options]) == 0
+        before, after = (Tagger.load(uri).model.network.project.weight for uri in (None, tmp_path / name))
+        moved.append((after - before).norm().item())
+    assert 0 < moved[0] < moved[1] / 3
+
+
 def test_the_papers_settings_train_with_one_act_a_post(tmp_path, capsys):
     data = data_folder(tmp_path / "data")
     paper = ["model.encoder.tokeniser=nltk", "model.roles=false", "model.projection=0", "history_labels=known"]
