@@ -75,7 +75,9 @@ def test_a_real_dump_gives_every_post_once(tmp_path, dump, posts):
     assert len(rows) == len({row["post_id"] for row in rows}) == posts
     assert all(bool(row["acts"]) == bool(row["text"]) and row["next_act"] for row in rows)
     threads = {}
-    for row in rows:
-        threads.setdefault(row["author"], set()).add(row["thread_id"])
-    regulars = [row for row in rows if row["author"] and len(threads[row["author"]]) > 1]
+    for row in rows:  # only a post with a confident act can be history
+        if row["author"] and row["text"] and max(row[f"p_{act}"] for act in acts.DEFINITIONS) > 0.8:
+            threads.setdefault(row["author"], set()).add(row["thread_id"])
+    regulars = [row for row in rows if threads.get(row["author"], set()) - {row["thread_id"]}]
+    assert len(regulars) > posts / 2
     assert all(row["history_posts"] for row in regulars)
