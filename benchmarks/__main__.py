@@ -1,4 +1,4 @@
-"""Every speed benchmark, as one table. It needs a quiet machine, about half an hour and 15 GB of disk."""
+"""Every speed benchmark, as one table. It needs a quiet machine, about a quarter of an hour and 15 GB of disk."""
 
 import argparse
 import itertools

@@ -25,7 +25,7 @@ REPEATS = 3
 Check = Callable[[str], bool]
 
 
-def _best(command: list[str], check: Check, statuses: tuple[int, ...] = (0,), scratch: Path | None = None) -> float:
+def best(command: list[str], check: Check, statuses: tuple[int, ...] = (0,), scratch: Path | None = None) -> float:
     times = []
     for _ in range(REPEATS):
         if scratch:
@@ -67,25 +67,25 @@ def measure(out: str | Path) -> dict[str, float]:
     }
     seconds = {}
     for name in named.queries():
-        seconds[f"dar query --named {name}"] = _best(
+        seconds[f"dar query --named {name}"] = best(
             [DAR, "query", out, "--named", name, "--format", "csv"],
             lambda printed, name=name: checks[name](list(csv.DictReader(printed.splitlines(keepends=True)))),
         )
-    seconds["dar query --named at_risk, as a table"] = _best(
+    seconds["dar query --named at_risk, as a table"] = best(
         [DAR, "query", out, "--named", "at_risk"], lambda printed: checks["at_risk"](printed.splitlines()[2:])
     )
     count = "SELECT count(*) FROM posts"
     notebook = f"import darlib, sys; print(darlib.open(sys.argv[1]).sql({count!r}).fetchall())"
-    seconds["dar query, a count"] = _best([DAR, "query", out, count], lambda printed: str(posts) in printed)
-    seconds["darlib.open, a count"] = _best([sys.executable, "-c", notebook, out], lambda text: str(posts) in text)
+    seconds["dar query, a count"] = best([DAR, "query", out, count], lambda printed: str(posts) in printed)
+    seconds["darlib.open, a count"] = best([sys.executable, "-c", notebook, out], lambda text: str(posts) in text)
     thread = next(row for row in threads.select(["thread_id", "n_posts"]).to_pylist()[::-1] if row["n_posts"] >= 8)
     showing = [DAR, "show", out, thread["thread_id"]]
-    seconds["dar show"] = _best(showing, lambda printed: printed.count("\n  next: ") == thread["n_posts"])
-    seconds["dar show --why"] = _best([*showing, "--why"], lambda printed: "\n  why " in printed)
-    seconds["dar status"] = _best(
+    seconds["dar show"] = best(showing, lambda printed: printed.count("\n  next: ") == thread["n_posts"])
+    seconds["dar show --why"] = best([*showing, "--why"], lambda printed: "\n  why " in printed)
+    seconds["dar status"] = best(
         [DAR, "status", out, "--json"], lambda printed: json.loads(printed)["forums"][0]["posts"] == posts, (0, 3)
     )
-    seconds["dar ddl"] = _best([DAR, "ddl", out], lambda printed: printed.count("CREATE TABLE") == 5)
+    seconds["dar ddl"] = best([DAR, "ddl", out], lambda printed: printed.count("CREATE TABLE") == 5)
     with tempfile.TemporaryDirectory(dir=Path(out).parent) as folder:
         file = Path(folder, "result")
 
@@ -93,10 +93,10 @@ def measure(out: str | Path) -> dict[str, float]:
             with file.open(encoding="utf-8-sig", newline="") as stream:
                 return sum(bool(row["in_doubt"]) for row in csv.DictReader(stream))
 
-        seconds["dar report"] = _best(
+        seconds["dar report"] = best(
             [DAR, "report", out, "--html", str(file)], lambda _: f"{posts:,} posts in" in file.read_text("utf-8")
         )
-        seconds["dar sample"] = _best(
+        seconds["dar sample"] = best(
             [DAR, "sample", out, "--csv", str(file)], lambda _: min(posts, 200) >= chosen() > 100, scratch=file
         )
         seconds["dar correct, 20 labels"] = _correct(out, file, Path(folder))

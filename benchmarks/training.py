@@ -11,7 +11,7 @@ from unittest import mock
 
 import torch
 
-from benchmarks import command
+from benchmarks import command, queries
 from benchmarks.corpus import DATA
 from benchmarks.table import Row, faster
 from darlib import config, engines
@@ -52,6 +52,7 @@ def rows(work: Path) -> Iterator[Row]:
         raise AssertionError(f"training on from the default model gave a micro-F1 of {score}")
     yield Row(f"`dar train start=default`, {POSTS:,} posts", f"{cost.seconds:.0f} s")
     for split, posts in (("dev", 2703), ("train", 41_543)):
-        cost = command.run("evaluate", "--data", DATA / f"forum-acts/{split}.jsonl.gz", "--model", work / "model")
-        yield Row(f"`dar evaluate`, {posts:,} posts", f"{cost.seconds:.1f} s")
+        scoring = [command.DAR, "evaluate", f"--data={DATA}/forum-acts/{split}.jsonl.gz", f"--model={work}/model"]
+        seconds = queries.best(scoring, lambda printed, posts=posts: printed.startswith(f"{posts:,} posts: Hamming"))
+        yield Row(f"`dar evaluate`, {posts:,} posts", f"{seconds:.1f} s")
     shutil.rmtree(work / "model")
