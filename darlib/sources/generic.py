@@ -27,7 +27,7 @@ _POST_LIKE = re.compile("(body|text|content|message|comment|utterance)(html)?$")
 
 
 @lru_cache(4096)
-def _key(name: str) -> str:
+def folded(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
@@ -35,9 +35,11 @@ def locate(names: Sequence[str], settings: ReadSettings) -> dict[str, str]:
     """Our column names to the file's, which may differ in case, spaces and underscores."""
     if unknown := sorted(settings.columns.keys() - set(COLUMNS)):
         raise DarError(f"--column: there is no column {unknown[0]!r}. The columns are {', '.join(COLUMNS)}")
-    loose = {_key(name): name for name in reversed(names)}
+    loose = {folded(name): name for name in reversed(names)}
     wanted = {ours: settings.columns.get(ours, ours) for ours in COLUMNS}
-    return {ours: name if name in names else loose[_key(name)] for ours, name in wanted.items() if _key(name) in loose}
+    return {
+        ours: name if name in names else loose[folded(name)] for ours, name in wanted.items() if folded(name) in loose
+    }
 
 
 def shown(names: Sequence[str]) -> str:
@@ -53,7 +55,7 @@ def lacking(source: str, names: Sequence[str], settings: ReadSettings) -> DarErr
     found = locate(names, settings)
     missing = _missing(found, settings)
     wanted = " or ".join(dict.fromkeys(repr(settings.columns.get(ours, ours)) for ours in missing))
-    post_like = "body" in found or missing == ["body"] or any(_POST_LIKE.search(_key(name)) for name in names)
+    post_like = "body" in found or missing == ["body"] or any(_POST_LIKE.search(folded(name)) for name in names)
     return (DarError if post_like else UnrelatedError)(
         f"{source}: no column {wanted}. {shown(names)}. "
         f"Name yours with --column {missing[0]}=NAME, or leave the file out"

@@ -148,7 +148,7 @@ def read(source: Source) -> Iterator[Chunk]:
             filled = pc.invert(reduce(pc.and_, blanks))
             if filled.false_count:
                 batch, numbers = batch.filter(filled), numbers[np.asarray(filled)]
-            if "in_doubt" in header.names:
+            if "indoubt" in map(generic.folded, header.names):
                 batch = _unguarded(batch)
             if len(batch):
                 layout = layout or Layout.of(source.name, header.names, batch.column, source.settings)._replace(
