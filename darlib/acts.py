@@ -33,8 +33,9 @@ def require_known(labels: Iterable[str], acts: Sequence[str]) -> None:
 def to_matrix(lists: pa.ListArray, acts: Sequence[str]) -> np.ndarray:
     """[posts, acts]; a null list is a row of False."""
     names = lists.flatten()
-    require_known(names.unique().to_pylist(), acts)
     columns = pc.index_in(names, pa.array(acts, pa.string()))
+    if columns.null_count:
+        require_known(names.unique().to_pylist(), acts)
     matrix = np.zeros((len(lists), len(acts)), bool)
     matrix[np.repeat(np.arange(len(lists)), lists.value_lengths().fill_null(0)), columns.to_numpy()] = True
     return matrix

@@ -1,7 +1,7 @@
 """The generic columns as JSON objects."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from typing import Any
 
@@ -43,7 +43,9 @@ def _by_record(layout: Layout) -> tuple[type, jsonfile.Convert]:
     return msgspec.defstruct("Post", fields, gc=False), convert
 
 
-def _by_column(layout: Layout, first: list[dict[str, Any]], names: list[str]) -> jsonfile.Shortcut:
+def _by_column(
+    layout: Layout, first: list[dict[str, Any]], names: list[str], block: bytes, where: pa.Table
+) -> Chunk | None:
     """Twice as fast, for as long as every key keeps the type that it has in the first records."""
     from pyarrow import json
 
@@ -56,20 +58,16 @@ def _by_column(layout: Layout, first: list[dict[str, Any]], names: list[str]) ->
     if types.keys() >= set(names):  # filling the absent columns with nulls takes a fifth of the time
         present = pa.schema({name: types[name] for name in names})
         attempts.insert(0, json.ParseOptions(explicit_schema=present, unexpected_field_behavior="error"))
-
-    def convert(block: bytes, where: pa.Table) -> Chunk | None:
-        for options in attempts:
-            try:
-                table = json.read_json(pa.BufferReader(block), json.ReadOptions(False, len(block)), options)
-                table.validate(full=True)
-            except pa.ArrowInvalid:
-                continue
-            found, absent = columns_of(table), pa.nulls(len(table))
-            given = {name: whole(found.get(key, absent)) for name, key in keys.items()}
-            return layout.convert(given, where) if len(table) == len(where) else None
-        return None
-
-    return convert
+    for options in attempts:
+        try:
+            table = json.read_json(pa.BufferReader(block), json.ReadOptions(False, len(block)), options)
+            table.validate(full=True)
+        except pa.ArrowInvalid:
+            continue
+        found, absent = columns_of(table), pa.nulls(len(table))
+        given = {name: whole(found.get(key, absent)) for name, key in keys.items()}
+        return layout.convert(given, where) if len(table) == len(where) else None
+    return None
 
 
 def read(source: Source) -> Iterator[Chunk | Batch]:
@@ -86,4 +84,4 @@ def read(source: Source) -> Iterator[Chunk | Batch]:
             raise DarError(f"{error}. Posts are one object a line, or one array of them") from None
         raise
     source.reading.found = generic.shown(names if first else [])
-    return jsonfile.read(source, *_by_record(layout), _by_column(layout, first, names))
+    return jsonfile.read(source, *_by_record(layout), partial(_by_column, layout, first, names))
