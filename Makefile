@@ -1,11 +1,12 @@
-PYTHON ?= python3
 INPUT ?= examples/sample.jsonl
 OUT ?= out
 SHARED ?= ../shared/data
 BIN := .venv/bin
-export INPUT OUT FORUM
+EXTRAS := .venv/dev .venv/train .venv/transformer .venv/cluster .venv/bench
+export INPUT OUT FORUM PYTHON TORCH
 
-.PHONY: tag test lint bench reproduce default-model
+.PHONY: tag test lint bench reproduce default-model .venv/base $(EXTRAS)
+.NOTPARALLEL:
 
 tag: .venv/base
 	$(BIN)/dar tag "$$INPUT" --out "$$OUT" $${FORUM:+--forum "$$FORUM"} $(ARGS)
@@ -31,7 +32,7 @@ build/teacher/model.json: | .venv/train .venv/transformer
 	mkdir -p build/labelled && cp $(ACTS)/train.jsonl.gz $(ACTS)/dev.jsonl.gz build/labelled
 	$(BIN)/dar train --config conf/teacher.yaml --data build/labelled --out $(@D) $(GLOVE)
 
-default-model: build/teacher/model.json
+default-model: build/teacher/model.json .venv/transformer
 	$(BIN)/dar tag $(ACTS)/unlabelled.jsonl.gz --model build/teacher --out build/taught
 	$(BIN)/dar train --config conf/default.yaml --data $(ACTS) --out build/student $(GLOVE) \
 		soft_labels=build/taught report_on=$(ACTS)
@@ -42,15 +43,10 @@ default-model: build/teacher/model.json
 	-$(BIN)/hf download --quiet sentence-transformers/all-MiniLM-L6-v2 \
 		config.json model.safetensors tokenizer.json tokenizer_config.json vocab.txt && touch $@
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+.venv/base:
+	@infra/venv
 
-.venv/base: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install -q -c constraints.txt -e .
-	@touch $@
-
-.venv/dev .venv/train .venv/transformer .venv/cluster .venv/bench: .venv/base
-	$(BIN)/pip install -q -c constraints.txt -e '.[$(@F)]'
-	@touch $@
+$(EXTRAS):
+	@infra/venv $(@F)
 
 include cluster.mk

@@ -24,5 +24,5 @@ cluster-down: .venv/cluster
 OWN_JAVA_HOME := $(JAVA_HOME)
 export JAVA_HOME = $(or $(realpath .venv/java),$(OWN_JAVA_HOME))
 
-java: | $(BIN)/python
-	@infra/java .venv/java
+java:
+	@mkdir -p .venv && infra/java .venv/java

@@ -38,7 +38,7 @@ def minilm_rate(texts: list[str], cores: int = 1) -> float:
     return done / (time.perf_counter() - began)
 
 
-def train_fasttext(lines: list[str], acts: list[list[str]], epochs: int) -> "fasttext.FastText._FastText":
+def train_fasttext(lines: list[str], acts: list[list[str]], epochs: int) -> fasttext.FastText._FastText:
     """With word pairs, and one binary classifier an act."""
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
         for line, names in zip(lines, acts, strict=True):

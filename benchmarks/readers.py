@@ -5,11 +5,11 @@ size; the others hold real posts written in that format. A peer only parses, and
 """
 
 import json
-import sys
 import tarfile
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from compression import zstd
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.parsers import expat
@@ -24,11 +24,6 @@ from lxml import etree
 
 from darlib import sources
 from darlib.config import ReadSettings
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 DATA = Path(__file__).parents[2] / "shared/data"
 REPEATS = 5

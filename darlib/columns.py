@@ -1,13 +1,13 @@
 """Arrow columns as NumPy arrays and back, without copies where the layout allows."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Column: TypeAlias = pa.Array | pa.ChunkedArray
+type Column = pa.Array | pa.ChunkedArray
 
 
 class Ragged(NamedTuple):
@@ -20,17 +20,17 @@ class Ragged(NamedTuple):
     def lengths(self) -> np.ndarray:
         return np.diff(self.offsets)
 
-    def take(self, rows: np.ndarray) -> "Ragged":
+    def take(self, rows: np.ndarray) -> Ragged:
         lengths = self.offsets[rows + 1] - self.offsets[rows]
         return Ragged(self.values[ranges(self.offsets[rows], lengths)], offsets_of(lengths))
 
-    def heads(self, size: int) -> "Ragged":
+    def heads(self, size: int) -> Ragged:
         """Each row's first `size` values."""
         lengths = np.minimum(self.lengths, size)
         return Ragged(self.values[ranges(self.offsets[:-1], lengths)], offsets_of(lengths))
 
     @classmethod
-    def stacked(cls, parts: list["Ragged"]) -> "Ragged":
+    def stacked(cls, parts: list[Ragged]) -> Ragged:
         values = np.concatenate([part.values[part.offsets[0] : part.offsets[-1]] for part in parts])
         return cls(values, offsets_of(np.concatenate([part.lengths for part in parts])))
 

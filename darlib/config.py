@@ -1,7 +1,7 @@
 """Typed settings: a YAML file, overridden by KEY=VALUE. An unknown key is an error."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 import yaml
@@ -69,7 +69,7 @@ class JobSettings(Settings, frozen=True):
     forum: str | None = None
     """The forum's name, where the data gives none."""
     workers: Positive | None = None
-    """Worker processes; by default one a core."""
+    """Worker processes, each of which uses one core; by default one a core."""
     part_bytes: Positive = 16 << 20
     """About how much text one output file holds."""
     bucket_posts: Positive = 150_000
@@ -98,10 +98,7 @@ class TagSettings(JobSettings, frozen=True):
     """Take the input as the truth even where it looks like a replay of an old dump."""
 
 
-S = TypeVar("S", bound=Settings)
-
-
-def load(
+def load[S: Settings](
     kind: type[S], file: str | None = None, pairs: Sequence[str] = (), flags: Mapping[str, Any] | None = None
 ) -> S:
     """Settings from `file`, then `pairs` such as "read.markup=html", then the `flags` that are not None."""

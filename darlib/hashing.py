@@ -5,6 +5,7 @@ import numpy as np
 import pyarrow as pa
 
 from darlib.columns import Column, filled, to_bytes
+from darlib.compiled import compiled
 
 START = np.uint64(0xCBF29CE484222325)
 _NULL = -(1 << 63)
@@ -23,7 +24,7 @@ def finish(state: np.uint64) -> np.uint64:
     return state ^ (state >> shift)
 
 
-@numba.njit(cache=True)
+@compiled
 def absorb(states: np.ndarray, data: np.ndarray, offsets: np.ndarray) -> None:
     for row in range(len(states)):
         state = states[row]

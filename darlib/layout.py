@@ -95,7 +95,7 @@ def find_catalog(uri: str) -> Catalog | None:
         if content["format"] != OUTPUT_FORMAT:
             raise DarError(f"{uri}: output format {content['format']} is unknown to this darlib. Upgrade darlib")
         return msgspec.convert(content, Catalog, str_keys=True)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     except (msgspec.DecodeError, KeyError, TypeError) as error:
         raise DarError(f"{uri}/{CATALOG} is damaged: {error}. Restore it, or tag into a new output") from error

@@ -38,7 +38,7 @@ class Tagger:
         self.model = model
 
     @classmethod
-    def load(cls, uri: Any = None, device: str | None = None) -> "Tagger":
+    def load(cls, uri: Any = None, device: str | None = None) -> Tagger:
         """The model at a path or s3:// URI, or the packaged one; on `device`, or a GPU if there is one."""
         return cls(Model.load(locate(uri and str(uri))).tuned(device))
 

@@ -64,7 +64,7 @@ class Threads:
     posts: pa.Table
 
     @classmethod
-    def ordered(cls, posts: pa.Table) -> "Threads":
+    def ordered(cls, posts: pa.Table) -> Threads:
         return cls(posts.take(thread_order(posts)).combine_chunks())
 
     def __len__(self) -> int:
@@ -165,9 +165,9 @@ class Threads:
         title = pc.if_else(self.is_opener, whole(self.posts["title"]), None).fill_null("")
         return pc.binary_join_element_wise(title, whole(self.posts["text"]), "\n")
 
-    def without(self, *columns: str) -> "Threads":
+    def without(self, *columns: str) -> Threads:
         """With these columns null."""
         return Threads(schema.conform(schema.columns_of(self.posts.drop_columns(list(columns))), schema.STORED))
 
-    def without_labels(self) -> "Threads":
+    def without_labels(self) -> Threads:
         return self.without("acts", "correction")

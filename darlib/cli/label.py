@@ -26,7 +26,7 @@ def add_commands(commands: Any) -> None:
     options.add_settings(parser)
 
 
-def _sample(output: "Output", arguments: argparse.Namespace) -> None:
+def _sample(output: Output, arguments: argparse.Namespace) -> None:
     from darlib import storage
     from darlib.tables import sample
 
@@ -37,7 +37,7 @@ def _sample(output: "Output", arguments: argparse.Namespace) -> None:
     print("Fill in `acts` where `in_doubt` is set, with every act of the post. The other rows are context.")
 
 
-def _correct(output: "Output", arguments: argparse.Namespace) -> None:
+def _correct(output: Output, arguments: argparse.Namespace) -> None:
     from darlib import engines, storage
     from darlib.config import TagSettings
     from darlib.pipeline import commands

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from darlib.errors import DarError
 
 if TYPE_CHECKING:
-    from darlib.config import S
+    from darlib.config import Settings
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def settings(kind: "type[S]", arguments: argparse.Namespace, *names: str) -> "S":
+def settings[S: Settings](kind: type[S], arguments: argparse.Namespace, *names: str) -> S:
     """From --config, then --set, then the options `names`, which are called as their settings are."""
     from darlib import config
 

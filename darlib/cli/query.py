@@ -36,7 +36,7 @@ def add_commands(commands: Any) -> None:
     parser.set_defaults(run=_ddl)
 
 
-def _query(output: "Output", arguments: argparse.Namespace) -> None:
+def _query(output: Output, arguments: argparse.Namespace) -> None:
     from darlib.tables import named, results, terminal
 
     if (arguments.sql is None) == (arguments.named is None):
@@ -52,14 +52,14 @@ def _query(output: "Output", arguments: argparse.Namespace) -> None:
     results.run(output, sql, kind, arguments.output, arguments.limit)
 
 
-def _show(output: "Output", arguments: argparse.Namespace) -> None:
+def _show(output: Output, arguments: argparse.Namespace) -> None:
     from darlib.tables import show
 
     width = min(shutil.get_terminal_size((100, 0)).columns, 120)
     print(*show.lines(output, arguments.thread_id, arguments.why, width), sep="\n")
 
 
-def _report(output: "Output", arguments: argparse.Namespace) -> None:
+def _report(output: Output, arguments: argparse.Namespace) -> None:
     from darlib.tables import report, results
 
     with results.destination(output, arguments.html) as file:

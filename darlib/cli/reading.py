@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def add_command(
-    commands: Any, name: str, command: Callable[["Output", argparse.Namespace], int | None], summary: str
+    commands: Any, name: str, command: Callable[[Output, argparse.Namespace], int | None], summary: str
 ) -> argparse.ArgumentParser:
     """`command` is given the output, open and narrowed by --forum and --since."""
 

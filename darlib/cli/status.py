@@ -21,7 +21,7 @@ def add_commands(commands: Any) -> None:
     style.add_argument("--json", action="store_true")
 
 
-def _status(output: "Output", arguments: argparse.Namespace) -> int:
+def _status(output: Output, arguments: argparse.Namespace) -> int:
     import json
     from datetime import datetime
 

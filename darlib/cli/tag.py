@@ -60,10 +60,11 @@ def _tag(arguments: argparse.Namespace) -> None:
 def _erase(arguments: argparse.Namespace) -> None:
     from darlib import engines
     from darlib.config import TagSettings
-    from darlib.pipeline import commands
 
     settings = options.settings(TagSettings, arguments, "engine", "dry_run")
     with engines.start(settings) as engine:
+        from darlib.pipeline import commands
+
         run = commands.erase(arguments.out, arguments.forum, arguments.author, settings, engine)
     if settings.dry_run:
         print(f"Dry run: {arguments.out} is unchanged. Erasing would remove {run['posts_deleted']:,} posts.")

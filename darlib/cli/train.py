@@ -35,9 +35,9 @@ def _train(arguments: argparse.Namespace) -> None:
 
     arguments.set += arguments.pairs
     settings = options.settings(TrainSettings, arguments, "engine", "forum")
-    from darlib.training import job, report
-
     with engines.start(settings) as engine:
+        from darlib.training import job, report  # after the engine, which may limit torch's threads
+
         info = job.train(arguments.data, arguments.out, settings, engine)
     print(f"Wrote the model to {arguments.out}. On the dev data:\n{report.as_text(info.metrics)}")
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from darlib.training.job import TrainingEngine
 
 
-def start(settings: JobSettings, phase: "Phase | None" = None) -> AbstractContextManager["TrainingEngine"]:
+def start(settings: JobSettings, phase: Phase | None = None) -> AbstractContextManager[TrainingEngine]:
     """An engine starts its processes when it first needs them, and ends them on leaving the block."""
     if settings.engine == "cluster":
         from darlib.engines.cluster import ClusterEngine

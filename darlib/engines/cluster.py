@@ -73,4 +73,4 @@ class ClusterEngine:
 
 def _require(library: str) -> None:
     if not find_spec(library):
-        raise DarError(f"the cluster engine needs {library}. Install darlib's cluster extra: pip install '.[cluster]'")
+        raise DarError(f"the cluster engine needs {library}. Under Python 3.14, run: pip install '.[cluster]'")

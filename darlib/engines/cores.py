@@ -11,8 +11,10 @@ def cores() -> int:
 
 
 def use_one_thread() -> None:
-    """For a process that is one of several. NumPy and torch read the variables when they are imported."""
-    os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
+    """NumPy, torch and tokenizers read the variables when they are imported."""
+    os.environ.update(
+        dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
+    )
     import pyarrow
 
     pyarrow.set_cpu_count(1)

@@ -46,14 +46,16 @@ def _die_with_parent() -> None:
 
 
 class LocalEngine:
-    """With one worker, it runs the tasks in this process."""
+    """With one worker, it runs the tasks in this process, on one core."""
 
     def __init__(self, settings: JobSettings) -> None:
         self.workers = settings.workers
         self.pool: ProcessPoolExecutor | None = None
 
     def __enter__(self) -> Self:
-        if self.workers != 1:
+        if self.workers == 1:
+            use_one_thread()
+        else:
             _start_fork_server()  # now, so that it imports torch while this process plans the run
         return self
 
@@ -65,7 +67,7 @@ class LocalEngine:
             self.pool.shutdown(cancel_futures=True)
             self.pool = None
 
-    def map(self, stage: "Stage", task: "Task", shards: Sequence[int]) -> Iterator["Tally"]:
+    def map(self, stage: Stage, task: Task, shards: Sequence[int]) -> Iterator[Tally]:
         if self.workers == 1 or (len(shards) == 1 and not self.pool and not stage.needs_model):
             yield from map(task, shards)
             return
@@ -83,10 +85,10 @@ class LocalEngine:
                 ) from error
             raise
 
-    def regroup(self, staging: "Staging", name: str) -> None:
+    def regroup(self, staging: Staging, name: str) -> None:
         """Nothing to do: on one machine a task reads its pieces of the senders' files in place."""
 
-    def train(self, fit: Callable[[str], None], settings: "TrainSettings") -> None:
+    def train(self, fit: Callable[[str], None], settings: TrainSettings) -> None:
         from darlib.models.model import best_device
 
         self._stop()

@@ -6,12 +6,9 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
 from urllib.parse import urlsplit
 
 from darlib.errors import DarError, UnavailableError
-
-T = TypeVar("T")
 
 
 def host_and_port(address: str) -> tuple[str, int]:
@@ -47,7 +44,9 @@ def knock(what: str, addresses: list[str], seconds: float) -> None:
     )
 
 
-def within(seconds: float, connect: Callable[[], T], silence: str, has_begun: Callable[[], object] = lambda: True) -> T:
+def within[T](
+    seconds: float, connect: Callable[[], T], silence: str, has_begun: Callable[[], object] = lambda: True
+) -> T:
     """Raises `silence` if `connect` takes longer once it `has_begun`, and leaves it: it cannot be interrupted."""
     outcome: Future[T] = Future()
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 import pyarrow as pa
 
@@ -13,8 +12,6 @@ import darlib
 from darlib.engines.cores import use_one_thread
 from darlib.errors import DarError, UnavailableError
 
-A = TypeVar("A")
-T = TypeVar("T")
 ATTEMPTS = 4
 PACKAGE = Path(darlib.__file__).parent
 
@@ -25,7 +22,7 @@ def code_version() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(PACKAGE.rglob("*.py")))).hexdigest()[:12]
 
 
-def attempt(task: Callable[[A], T], version: str | None, argument: A) -> T | Exception:
+def attempt[A, T](task: Callable[[A], T], version: str | None, argument: A) -> T | Exception:
     """Returns an error that is the input's fault, so that it is not retried and reaches the user as it is."""
     use_one_thread()
     if version and version != code_version():
@@ -40,7 +37,7 @@ def attempt(task: Callable[[A], T], version: str | None, argument: A) -> T | Exc
         return error
 
 
-def result(outcome: T | Exception) -> T:
+def result[T](outcome: T | Exception) -> T:
     if isinstance(outcome, Exception):
         raise outcome
     return outcome

@@ -52,7 +52,7 @@ class Spark:
             reach.knock("the Spark master", addresses, self.cluster.connect_seconds)
 
     @cached_property
-    def context(self) -> "SparkContext":
+    def context(self) -> SparkContext:
         from py4j.protocol import Py4JError
         from pyspark import SparkConf, SparkContext
         from pyspark.errors import PySparkException
@@ -88,7 +88,7 @@ class Spark:
         return context
 
     @contextmanager
-    def _job(self, name: str) -> Iterator["SparkContext"]:
+    def _job(self, name: str) -> Iterator[SparkContext]:
         from py4j.protocol import Py4JError
 
         self.context.setJobDescription(name)

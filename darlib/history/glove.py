@@ -6,11 +6,11 @@ The vectors are int8, so every dot product is exact and every machine ranks hist
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import safetensors.numpy
 
 from darlib.columns import Column
+from darlib.compiled import compiled
 from darlib.text.tokens import UNKNOWN, Vocabulary
 
 NOTHING = -128
@@ -29,11 +29,11 @@ class Glove:
     vectors: np.ndarray
 
     @classmethod
-    def quantised(cls, words: list[str], vectors: np.ndarray) -> "Glove":
+    def quantised(cls, words: list[str], vectors: np.ndarray) -> Glove:
         return cls(Vocabulary(words), np.round(vectors * (127 / np.abs(vectors).max())).astype(np.int8))
 
     @classmethod
-    def from_files(cls, files: dict[str, bytes]) -> "Glove":
+    def from_files(cls, files: dict[str, bytes]) -> Glove:
         vectors = safetensors.numpy.load(files["weights.safetensors"])["glove"]
         return cls(Vocabulary(files["glove.txt"].decode().split("\n")), vectors)
 
@@ -46,7 +46,7 @@ class Glove:
         return Pooled(_max_pool(padded, *ids)[:, :width], len(ids.values), int(np.count_nonzero(ids.values == UNKNOWN)))
 
 
-@numba.njit(cache=True)
+@compiled
 def _max_pool(vectors: np.ndarray, ids: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     pooled = np.full((len(offsets) - 1, vectors.shape[1]), NOTHING, np.int8)
     for text in range(len(pooled)):

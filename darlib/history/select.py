@@ -3,6 +3,7 @@
 `nominate` runs where an author's posts are and `merge` where the thread is, so no pool ever travels.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numba
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 
 from darlib import schema
 from darlib.columns import Ragged, filled, from_bytes, offsets_of, pack, run_offsets, to_bytes, unpack
+from darlib.compiled import compiled
 from darlib.hashing import finish
 from darlib.history.glove import NOTHING
 from darlib.models.settings import ModelInfo
@@ -50,7 +52,7 @@ class Selection(NamedTuple):
         return pa.table({"post_keys": pack(self.post_key_TSK.reshape(len(self.post_key_TSK), -1))})
 
     @classmethod
-    def from_table(cls, table: pa.Table, info: ModelInfo) -> "Selection":
+    def from_table(cls, table: pa.Table, info: ModelInfo) -> Selection:
         shape = len(info.acts), info.settings.history.top_k
         return cls(unpack(table["post_keys"], np.int64, shape[0] * shape[1]).reshape(-1, *shape))
 
@@ -141,7 +143,7 @@ def _place(scores: np.ndarray, keys: np.ndarray, score: float, key: int) -> int:
     return at
 
 
-@numba.njit(cache=True)
+@compiled
 def _merge(thread: np.ndarray, nominees: np.ndarray, scores: np.ndarray, keys: np.ndarray) -> None:
     for i in range(len(nominees)):
         nominee = nominees[i]
@@ -156,13 +158,13 @@ def _dot(a: np.ndarray, b: np.ndarray) -> np.float32:
     return total
 
 
-@numba.njit(cache=True, fastmath={"reassoc"})
+@partial(compiled, fastmath={"reassoc"})
 def _dots(matrix: np.ndarray, vector: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(out)):
         out[row] = _dot(matrix[row], vector)
 
 
-@numba.njit(cache=True)
+@compiled
 def _nominate(
     offsets: np.ndarray,
     first_query: np.ndarray,

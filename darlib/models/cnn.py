@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from darlib.columns import Column, Ragged
+from darlib.compiled import compiled
 from darlib.models.settings import EncoderSettings
 from darlib.text.tokens import PAD, UNKNOWN, Vocabulary, paper_words
 
@@ -106,7 +107,7 @@ def _sum_taps(sums: np.ndarray, table: np.ndarray, taps: np.ndarray, ids: np.nda
             sums[f] += row[f]
 
 
-@numba.njit(cache=True)
+@compiled
 def _peak_sums(table: np.ndarray, taps: np.ndarray, ids: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     peaks, sums = np.full((len(offsets) - 1, taps[1]), -32768, np.int16), np.empty(taps[1], np.int16)
     for post in range(len(peaks)):
@@ -118,7 +119,7 @@ def _peak_sums(table: np.ndarray, taps: np.ndarray, ids: np.ndarray, offsets: np
     return peaks
 
 
-@numba.njit(cache=True)
+@compiled
 def _peak_starts(table: np.ndarray, taps: np.ndarray, ids: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     starts, sums = np.zeros((len(offsets) - 1, taps[1]), np.int32), np.empty(taps[1], np.float32)
     for post in range(len(starts)):

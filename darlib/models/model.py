@@ -28,7 +28,7 @@ class Model:
     id: str = ""
 
     @classmethod
-    def load(cls, uri: str) -> "Model":
+    def load(cls, uri: str) -> Model:
         files = read_files(uri)
         info = msgspec.json.decode(files["model.json"], type=ModelInfo)
         network = Network(info.settings, _encoder(info.settings.encoder, files), len(info.acts))
@@ -40,7 +40,7 @@ class Model:
             raise DarError(f"{uri}/weights.safetensors is damaged, or belongs to another model: {error}") from error
         return cls(info, network.eval(), Glove.from_files(files), identify(files))
 
-    def tuned(self, device: str | None = None) -> "Model":
+    def tuned(self, device: str | None = None) -> Model:
         """Ready to tag fast on `device`, and no longer to be trained."""
         self.network.to(device or best_device())
         if isinstance(self.network.encoder, CNN) and not self.network.encoder.embeddings.is_cuda:

@@ -121,7 +121,7 @@ def read_info(uri: str) -> ModelInfo:
         if content["format"] != MODEL_FORMAT:
             raise DarError(f"{uri}: model format {content['format']} is unknown to this darlib. Upgrade darlib")
         return msgspec.convert(content, ModelInfo)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise DarError(f"{uri} is not a model: it has no model.json. Give a folder that `dar train` wrote") from None
     except (msgspec.DecodeError, KeyError, TypeError) as error:
         raise DarError(f"{uri}/model.json is not a darlib model's: {error}") from error

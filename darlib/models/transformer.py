@@ -30,7 +30,7 @@ class Transformer(nn.Module):
         tokeniser.no_truncation()
 
     @classmethod
-    def pretrained(cls, settings: EncoderSettings) -> "Transformer":
+    def pretrained(cls, settings: EncoderSettings) -> Transformer:
         assert settings.transformer
         # Dropout inside the encoder takes a third of a CPU's time, and the layers after it have their own.
         config = transformers.AutoConfig.from_pretrained(settings.transformer)
@@ -39,7 +39,7 @@ class Transformer(nn.Module):
         return cls(settings, body, transformers.AutoTokenizer.from_pretrained(settings.transformer).backend_tokenizer)
 
     @classmethod
-    def from_files(cls, settings: EncoderSettings, files: dict[str, bytes]) -> "Transformer":
+    def from_files(cls, settings: EncoderSettings, files: dict[str, bytes]) -> Transformer:
         config = transformers.AutoConfig.for_model(**json.loads(files["transformer.json"]))
         tokeniser = tokenizers.Tokenizer.from_buffer(files["tokenizer.json"])
         return cls(settings, transformers.AutoModel.from_config(config), tokeniser)

@@ -23,7 +23,7 @@ class Erased:
     table: pa.Table = field(default_factory=_SCHEMA.empty_table)
 
     @classmethod
-    def load(cls, job: Job) -> "Erased":
+    def load(cls, job: Job) -> Erased:
         for uri in (job.staged(layout.ERASED), f"{job.out}/{layout.ERASED}"):
             if storage.exists(uri):
                 return cls(job.catalog.secret, tables.read_arrow(uri))
@@ -46,7 +46,7 @@ class Erased:
         for forum, digest in zip(rows["forum"].to_pylist(), self._digests(column, rows).to_pylist(), strict=True):
             tally.note("erased", forum, [digest])
 
-    def including(self, tally: Tally) -> "Erased":
+    def including(self, tally: Tally) -> Erased:
         noted = {(forum, digest) for forum, digests in tally.noted("erased").items() for digest in digests}
         added = pa.Table.from_pylist([{"forum": forum, "digest": digest} for forum, digest in sorted(noted)], _SCHEMA)
         added = added.filter(~among(added["digest"], self.table["digest"]))

@@ -45,7 +45,7 @@ class Tally(msgspec.Struct):
     def noted(self, section: str) -> dict[str, list[Any]]:
         return self.lists.get(section, {})
 
-    def merge(self, other: "Tally") -> None:
+    def merge(self, other: Tally) -> None:
         for section, counts in other.counts.items():
             for name, amount in counts.items():
                 self.count(section, name, amount)

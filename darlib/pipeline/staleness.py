@@ -32,7 +32,7 @@ class Dumps(NamedTuple):
     is_replay: np.ndarray
 
     @classmethod
-    def of(cls, dumps: dict[str, Dump], forums: Column) -> "Dumps":
+    def of(cls, dumps: dict[str, Dump], forums: Column) -> Dumps:
         """Zeros for a forum that the input lacks."""
         at = filled(pc.index_in(forums, pa.array(list(dumps), pa.string())), -1)
         *numbers, is_replay = np.array([*dumps.values(), (0, 0, 0, 0)], np.int64)[at].T

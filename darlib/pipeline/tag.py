@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @lru_cache(1)
-def _model(uri: str, model_id: str) -> "Model":
+def _model(uri: str, model_id: str) -> Model:
     from darlib.models.model import Model
 
     return Model.load(uri).tuned()

@@ -114,11 +114,11 @@ def regroup(pieces: Iterable[Chunk | Batch], settings: ReadSettings) -> Iterator
         posts.append(chunk.posts)
         rejects.append(chunk.rejects)
         sizes.append(body_sizes(chunk.posts, settings) + ROW_BYTES)
-        held += sizes[-1].sum() + ROW_BYTES * len(chunk.rejects)
+        held += int(sizes[-1].sum()) + ROW_BYTES * len(chunk.rejects)
         while held > settings.split_bytes * 1.25:
             table, weights = pa.concat_tables(posts), np.concatenate(sizes)
             cut = max(int(np.searchsorted(weights.cumsum(), settings.split_bytes, "right")), 1)
             yield Chunk(table[:cut], pa.concat_tables(rejects))
-            posts, rejects, sizes, held = [table[cut:]], [_NO_REJECTS], [weights[cut:]], weights[cut:].sum()
+            posts, rejects, sizes, held = [table[cut:]], [_NO_REJECTS], [weights[cut:]], int(weights[cut:].sum())
     if held:
         yield Chunk(pa.concat_tables(posts), pa.concat_tables(rejects))

@@ -2,7 +2,6 @@
 
 import codecs
 import re
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -51,10 +50,7 @@ def _xz(source: Any) -> Members:
 
 
 def _zstd(source: Any) -> Members:
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
+    from compression import zstd
 
     yield "", zstd.ZstdFile(source, options={zstd.DecompressionParameter.window_log_max: 31}).read
 
@@ -118,7 +114,7 @@ def opener(head: bytes) -> Callable[[Any], Members] | None:
 def _explained(name: str) -> Iterator[None]:
     try:
         yield
-    except (DarError, MemoryError):
+    except DarError, MemoryError:
         raise
     except UnicodeError as error:
         raise DarError(f"{name} is not in the encoding that read.encoding names ({error}). Correct it") from error

@@ -72,9 +72,7 @@ class Layout(NamedTuple):
     """Whether a time may be a spreadsheet's count of days."""
 
     @classmethod
-    def of(
-        cls, source: str, names: Sequence[str], sample: Callable[[str], pa.Array], settings: ReadSettings
-    ) -> "Layout":
+    def of(cls, source: str, names: Sequence[str], sample: Callable[[str], pa.Array], settings: ReadSettings) -> Layout:
         """`sample` gives the first values of one of the file's columns."""
         found = locate(names, settings)
         deleted = values.flags(sample(found["deleted"])) if "deleted" in found else pa.array([False])

@@ -48,11 +48,11 @@ class Item(Record):
     in_reply_to_id: Any = None
     event: Any = None
     labels: list[Label | str] | None = None
-    issue: "Item | None" = None
-    pull: "Item | None" = None
-    comments: "int | float | str | list[Item] | None" = None
-    comment_data: "list[Item] | None" = None
-    events: "list[Item] | None" = None
+    issue: Item | None = None
+    pull: Item | None = None
+    comments: int | float | str | list[Item] | None = None
+    comment_data: list[Item] | None = None
+    events: list[Item] | None = None
 
 
 def matches(source: Source) -> bool:

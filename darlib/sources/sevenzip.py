@@ -1,15 +1,24 @@
 """The members of a .7z archive as streams. py7zr only pushes bytes, so a thread hands them over a queue."""
 
 import queue
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from importlib.util import find_spec
+from types import ModuleType
 from typing import IO, Any
 
-import py7zr
-from py7zr.io import NullIO, WriterFactory
-
+from darlib.errors import DarError
 from darlib.sources.chunks import BLOCK_BYTES
+
+# py7zr imports these two at once, but needs them only for programs and for Deflate64. `make` leaves them out where
+# they would have to be compiled.
+_ABSENT_CODECS = [name for name in ("bcj", "inflate64") if name not in sys.modules and not find_spec(name)]
+sys.modules.update({name: ModuleType(name) for name in _ABSENT_CODECS})
+
+import py7zr  # noqa: E402
+from py7zr.io import NullIO, WriterFactory  # noqa: E402
 
 
 class _Pipe(NullIO, WriterFactory):
@@ -20,7 +29,7 @@ class _Pipe(NullIO, WriterFactory):
         self.abandoned = False
         self.next: str | bytes | None = b""
 
-    def create(self, filename: str) -> "_Pipe":
+    def create(self, filename: str) -> _Pipe:
         self.items.put(filename)
         return self
 
@@ -37,6 +46,8 @@ class _Pipe(NullIO, WriterFactory):
                 archive.extract(targets=set(filter(wanted, archive.getnames())), factory=self)
             self.items.put(None)
         except Exception as error:
+            if isinstance(error, AttributeError) and getattr(error.obj, "__name__", "") in _ABSENT_CODECS:
+                error = DarError("a .7z input needs a rare codec. Unpack it, or run: pip install pybcj inflate64")
             self.items.put(error)
 
     def take(self, _: int = 0) -> bytes:

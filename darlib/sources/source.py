@@ -31,7 +31,7 @@ class Reading:
     """What the files of one split share."""
 
     settings: ReadSettings
-    sources: Callable[[], Iterator["Source"]]
+    sources: Callable[[], Iterator[Source]]
     """Goes through the split's files anew, for the formats that refer from one file to another."""
     memory: dict[str, Any] = field(default_factory=dict)
     found: str = ""

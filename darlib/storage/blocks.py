@@ -28,11 +28,11 @@ class Blocks:
     table: pa.Table
 
     @classmethod
-    def empty(cls) -> "Blocks":
+    def empty(cls) -> Blocks:
         return cls(_SCHEMA.empty_table())
 
     @classmethod
-    def read(cls, uri: str) -> "Blocks":
+    def read(cls, uri: str) -> Blocks:
         return cls(tables.read_arrow(uri))
 
     def write(self, uri: str) -> None:
@@ -42,7 +42,7 @@ class Blocks:
         """Of rows or weight."""
         return int(filled(self.table[column], 0).sum())
 
-    def split(self, keys: np.ndarray) -> tuple["Blocks", "Blocks"]:
+    def split(self, keys: np.ndarray) -> tuple[Blocks, Blocks]:
         """The blocks that hold any of `keys`, with the last if it is still small; and the others."""
         lists, chosen = whole(self.table["keys"]), np.zeros(len(self.table), bool)
         chosen[pc.list_parent_indices(lists).to_numpy()[among(lists.flatten(), pa.array(keys, pa.int64()))]] = True
@@ -54,7 +54,7 @@ class Blocks:
         blocks = [pa.ipc.open_stream(data.as_buffer(), options=options).read_all() for data in self.table["data"]]
         return pa.concat_tables([schema.empty_table(), *blocks]).combine_chunks()
 
-    def including(self, rows: pa.Table, keys: np.ndarray, weights: np.ndarray) -> "Blocks":
+    def including(self, rows: pa.Table, keys: np.ndarray, weights: np.ndarray) -> Blocks:
         """Equal keys are adjacent."""
         starts = run_offsets(keys)[:-1]
         edges = [*starts[run_offsets(starts // _ROWS_A_BLOCK)[:-1]], len(rows)]

@@ -96,7 +96,7 @@ def lock(uri: str) -> Iterator[None]:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if not os.path.samestat(os.fstat(file.fileno()), path.stat()):  # its last holder has just removed it
                 raise busy(uri)
-        except (BlockingIOError, FileNotFoundError):
+        except BlockingIOError, FileNotFoundError:
             raise busy(uri) from None
         try:
             yield

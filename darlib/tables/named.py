@@ -24,13 +24,13 @@ def queries() -> dict[str, Query]:
     return found
 
 
-def abilities(output: "Output") -> set[str]:
+def abilities(output: Output) -> set[str]:
     """What a query may need. A model gives every thread a status, or none."""
     lacks_status = output.rows("SELECT 1 FROM (SELECT status FROM threads LIMIT 1) WHERE status IS NULL")
     return set(output.catalog.acts) | (set() if lacks_status else {"status"})
 
 
-def sql(output: "Output", name: str) -> str:
+def sql(output: Output, name: str) -> str:
     known = queries()
     if not (query := known.get(name.replace("-", "_"))):
         raise DarError(f"there is no named query {name!r}. There are: {', '.join(known)}")

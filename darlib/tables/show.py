@@ -88,7 +88,7 @@ def _post(post: Row, is_answer: bool, width: int) -> Iterator[str]:
     yield f"  next: {one_line(post['next_act'])} {post['p_next_' + post['next_act']]:.2f}"
 
 
-def _history(output: Output, forum: str, explanation: "Explanation", width: int) -> Iterator[str]:
+def _history(output: Output, forum: str, explanation: Explanation, width: int) -> Iterator[str]:
     heaviest = explanation.history[:_HISTORY_POSTS]
     if not heaviest:
         yield "No history was used."

@@ -57,7 +57,8 @@ def table(
     for number, (cells, size) in enumerate(zip(columns, widths, strict=True)):
         align = str.rjust if number in right else str.ljust
         cells.insert(1, "-" * size)
-        padded.append(map(align, cells, repeat(size) if "".join(cells).isascii() else _lengths(cells, size)))
+        sizes = repeat(size) if "".join(cells).isascii() else _lengths(cells, size)
+        padded.append(map(align, cells, sizes, strict=False))
     return map(str.rstrip, map(_GAP.join, zip(*padded, strict=True)))
 
 

@@ -35,7 +35,7 @@ class FirstPass(NamedTuple):
         return pa.table([self.post, *map(pack, self[1:])], self._fields)
 
     @classmethod
-    def from_table(cls, table: pa.Table) -> "FirstPass":
+    def from_table(cls, table: pa.Table) -> FirstPass:
         matrices = (unpack(column, np.float32, len(column[0].as_py()) // 4).copy() for column in table.columns[1:])
         return cls(filled(table["post"], 0), *matrices)
 
@@ -47,7 +47,7 @@ class Bank(NamedTuple):
     states: np.ndarray
 
     @classmethod
-    def from_table(cls, table: pa.Table, info: ModelInfo) -> "Bank":
+    def from_table(cls, table: pa.Table, info: ModelInfo) -> Bank:
         states = unpack(table["state"], np.int8, 2 * info.settings.hidden)
         return cls(table["post_key"].combine_chunks(), np.pad(states, ((1, 0), (0, 0))))
 

@@ -16,9 +16,7 @@ if TYPE_CHECKING:
     from darlib.tagging.passes import Predictions
 
 
-def post_rows(
-    threads: Threads, predicted: "Predictions", info: ModelInfo, model_id: str, run_id: str | None
-) -> pa.Table:
+def post_rows(threads: Threads, predicted: Predictions, info: ModelInfo, model_id: str, run_id: str | None) -> pa.Table:
     posts, outcomes_named = threads.posts, [*info.acts, schema.NO_REPLY]
     given, corrected = (filled(posts[name].is_valid(), False) for name in ("acts", "correction"))
     chosen = acts.decide(predicted.probabilities, info.thresholds) & threads.has_text[:, None]

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from darlib.compiled import compiled
 from darlib.threads import Threads
 
 STATUSES = ["discussion", "unanswered", "waiting_on_asker", "answered", "answer_rejected", "confirmed"]
@@ -38,7 +38,7 @@ def outcomes(threads: Threads, acts: np.ndarray, names: list[str]) -> Outcome:
     return Outcome(*found)
 
 
-@numba.njit(cache=True)
+@compiled
 def _walk(
     offsets: np.ndarray,
     acts: np.ndarray,

@@ -7,6 +7,7 @@ import numba
 import numpy as np
 
 from darlib.columns import Ragged
+from darlib.compiled import compiled
 
 INLINE, BLOCK, BOX, HIDDEN, QUOTE, CODE, ASIDE, IMAGE, EMOJI = range(9)
 _ELEMENTS = {
@@ -44,7 +45,7 @@ def _extend(word: int, byte: int) -> int:
     return ((word & 0xFFFFFFFFFFFF) << 8) | byte | 32
 
 
-@numba.njit(cache=True)
+@compiled
 def _read_tag(page: np.ndarray, at: int) -> tuple[int, int, bool]:
     """The tag that starts at `at`: where it ends, its name (0 for a comment), and whether it closes an element."""
     end = len(page)
@@ -69,7 +70,7 @@ def _read_tag(page: np.ndarray, at: int) -> tuple[int, int, bool]:
     return at + 1, name, closes
 
 
-@numba.njit(cache=True)
+@compiled
 def _by_class(tag: np.ndarray, kind: int) -> int:
     word, in_class = 0, False
     for byte in tag:
@@ -87,7 +88,7 @@ def _by_class(tag: np.ndarray, kind: int) -> int:
     return kind
 
 
-@numba.njit(cache=True)
+@compiled
 def _skip_element(page: np.ndarray, at: int, name: int) -> int:
     depth = 1
     while depth and at + 1 < len(page):
@@ -105,7 +106,7 @@ def _skip_element(page: np.ndarray, at: int, name: int) -> int:
     return len(page) if depth else at
 
 
-@numba.njit(cache=True)
+@compiled
 def _strip(page: np.ndarray, out: np.ndarray) -> int:
     at, size, gap = 0, 0, 0  # gap: the white space that the next visible byte is owed
     while at < len(page):
@@ -152,7 +153,7 @@ def _lone_space(page: np.ndarray, at: int) -> bool:
     return page[at] == SPACE and at + 1 < len(page) and page[at + 1] > SPACE and page[at + 1] != LESS
 
 
-@numba.njit(cache=True)
+@compiled
 def _strip_all(data: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> np.ndarray:
     ends = np.zeros(len(offsets), np.int64)
     for row in range(len(offsets) - 1):

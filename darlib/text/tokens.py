@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from darlib import hashing
 from darlib.columns import Column, Ragged, offsets_of, to_bytes, whole
+from darlib.compiled import compiled
 from darlib.hashing import START, finish, step
 
 PAD, UNKNOWN = 0, 1
@@ -81,7 +82,7 @@ def paper_words(texts: Column, limit: int) -> pa.ListArray:
 _ID = np.uint64((1 << 22) - 1)
 
 
-@numba.njit(cache=True)
+@compiled
 def _hash_table(hashes: np.ndarray) -> np.ndarray:
     size = 4
     while size < 2 * len(hashes):
@@ -104,7 +105,7 @@ def _find(slots: np.ndarray, state: np.uint64) -> int:
     return int(np.int64(slots[at] & _ID)) if slots[at] else UNKNOWN
 
 
-@numba.njit(cache=True)
+@compiled
 def _split(word: np.ndarray, slots: np.ndarray, ids: np.ndarray) -> int:
     """Writes the longest known piece again and again; returns how many, or 1 with UNKNOWN."""
     count, start = 0, 0
@@ -123,7 +124,7 @@ def _split(word: np.ndarray, slots: np.ndarray, ids: np.ndarray) -> int:
     return count
 
 
-@numba.njit(cache=True)
+@compiled
 def _scan(text: np.ndarray, slots: np.ndarray, pieces: bool, ids: np.ndarray, starts: np.ndarray) -> int:
     at, count, end = 0, 0, len(text)
     while at < end:
@@ -150,7 +151,7 @@ def _scan(text: np.ndarray, slots: np.ndarray, pieces: bool, ids: np.ndarray, st
     return count
 
 
-@numba.njit(cache=True)
+@compiled
 def _tokenise(
     data: np.ndarray,
     offsets: np.ndarray,

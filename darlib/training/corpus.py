@@ -41,7 +41,7 @@ class Corpus:
         group = (np.cumsum([self.posts[part] for part in parts]) - 1) // self.settings.buffer_posts
         return (tuple(sorted(parts[group == number].tolist())) for number in np.unique(group))
 
-    def load(self, parts: tuple[int, ...], model: Model, history: bool) -> "Buffer":
+    def load(self, parts: tuple[int, ...], model: Model, history: bool) -> Buffer:
         threads, names = self.threads(*parts), model.info.acts
         hard = labelled(threads, names, self.settings.quiet_days, self.facts)
         acts, known = hard.acts.astype(np.float32), hard.acts_known

@@ -17,7 +17,7 @@ class ForumFacts(msgspec.Struct):
     has_unanswered: bool = False
     """An archive without one-post threads has dropped them, and says nothing of whether an opener gets a reply."""
 
-    def __or__(self, other: "ForumFacts") -> "ForumFacts":
+    def __or__(self, other: ForumFacts) -> ForumFacts:
         return ForumFacts(max(self.newest, other.newest), self.has_unanswered or other.has_unanswered)
 
 

@@ -43,7 +43,7 @@ data:
   spark-defaults.conf: |
     spark.master                                               k8s://https://kubernetes.default.svc:443
     spark.kubernetes.namespace                                 darlib
-    spark.kubernetes.container.image                           example.com/darlib:0.1.0
+    spark.kubernetes.container.image                           example.com/darlib:0.2.0
     spark.kubernetes.driver.pod.name                           ${env:POD_NAME}
     spark.kubernetes.authenticate.executor.serviceAccountName  darlib
     spark.authenticate                                         true

@@ -19,7 +19,7 @@ spec:
           restartPolicy: Never
           containers:
             - name: tag
-              image: example.com/darlib:0.1.0
+              image: example.com/darlib:0.2.0
               args:
                 - dar
                 - tag

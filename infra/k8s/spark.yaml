@@ -14,7 +14,7 @@ spec:
       restartPolicy: Never
       containers:
         - name: driver
-          image: example.com/darlib:0.1.0
+          image: example.com/darlib:0.2.0
           args:
             - spark-submit
             - /app/jobs/spark_ingest.py

@@ -24,7 +24,7 @@ spec:
           serviceAccountName: darlib
           containers:
             - name: ray-head
-              image: example.com/darlib:0.1.0
+              image: example.com/darlib:0.2.0
               env:
                 - {name: DAR_SPARK_MASTER, value: "k8s://https://kubernetes.default.svc:443"}
                 - {name: SPARK_CONF_DIR, value: /etc/spark}
@@ -47,6 +47,6 @@ spec:
             serviceAccountName: darlib
             containers:
               - name: ray-worker
-                image: example.com/darlib:0.1.0
+                image: example.com/darlib:0.2.0
                 resources:
                   limits: {cpu: "16", memory: 48Gi}

@@ -23,7 +23,7 @@ spec:
           serviceAccountName: darlib
           containers:
             - name: ray-head
-              image: example.com/darlib:0.1.0
+              image: example.com/darlib:0.2.0
               resources:
                 limits: {cpu: "8", memory: 32Gi}
     workerGroupSpecs:
@@ -39,6 +39,6 @@ spec:
               - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
             containers:
               - name: ray-worker
-                image: example.com/darlib:0.1.0
+                image: example.com/darlib:0.2.0
                 resources:
                   limits: {cpu: "16", memory: 64Gi, nvidia.com/gpu: "4"}

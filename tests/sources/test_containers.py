@@ -4,9 +4,9 @@ import io
 import json
 import lzma
 import random
-import sys
 import tarfile
 import zipfile
+from compression import zstd
 
 import py7zr
 import pyarrow as pa
@@ -15,11 +15,6 @@ import pytest
 
 from darlib.errors import DarError
 from darlib.sources import containers
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 ROWS = [{"thread_id": "t", "post_id": str(n), "body": random.Random(n).randbytes(40).hex()} for n in range(300)]
 LINES = "".join(json.dumps(row) + "\n" for row in ROWS).encode()
