@@ -54,7 +54,7 @@ def _rate(tagger: Tagger, posts: pa.Table, repeats: int) -> tuple[float, pa.Tabl
 
 
 def _as_in_the_paper() -> Tagger:
-    """The same weights behind NLTK, padded convolutions and PyG's message passing."""
+    """The same weights behind NLTK and padded convolutions."""
     model = Model.load(DEFAULT_MODEL)
     encoder, tokenise = model.network.encoder, model.network.encoder.tokenise
     encoder.padded = True

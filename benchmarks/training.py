@@ -45,7 +45,7 @@ def rows(work: Path) -> Iterator[Row]:
     seconds, loss = _epoch(data, work / "model")
     if abs(loss / plain_loss - 1) > 0.02:
         raise AssertionError(f"the two forms reach the losses {loss} and {plain_loss}")
-    yield faster("a training epoch", POSTS / seconds, "padded PyTorch and PyG", POSTS / plain_seconds)
+    yield faster("a training epoch", POSTS / seconds, "padded PyTorch", POSTS / plain_seconds)
 
     cost = command.run("train", "--data", data, "--out", work / "model", "start=default")
     if (score := read_info(str(work / "model")).metrics["micro_f1"]) < 70:

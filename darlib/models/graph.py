@@ -1,6 +1,4 @@
-"""Equation 10: a relational graph convolution with edge weights, which PyG's RGCNConv does not take."""
-
-from functools import cache
+"""Equation 10: a relational graph convolution with edge weights."""
 
 import torch
 from torch import Tensor, nn
@@ -8,20 +6,11 @@ from torch import Tensor, nn
 SPEAKER_RELATIONS = 4
 
 
-@cache
-def _message_passing() -> nn.Module:
-    from darlib.models.messages import WeightedSum
-
-    return WeightedSum()
-
-
 class WeightedRGCN(nn.Module):
     """Shapes: B windows, N posts, S acts, D inputs, G outputs."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.fused = False
-        """Sums the messages in one torch call, since PyG takes longer to import than a night's posts to tag."""
         self.speaker = nn.Linear(inputs, SPEAKER_RELATIONS * outputs, bias=False)
         self.label = nn.Linear(inputs, outputs, bias=False)
         self.root = nn.Linear(inputs, outputs, bias=False)
@@ -48,8 +37,6 @@ class WeightedRGCN(nn.Module):
             weight = torch.cat([weight, alpha_BNS], 2)
             x = torch.cat([x, self.label(e_BSD).flatten(0, 1)])
         source, weight = source.flatten(0, 1), weight.flatten(0, 1)
-        if self.fused:
-            gathered = nn.functional.embedding_bag(source, x, mode="sum", per_sample_weights=weight)
-        else:
-            gathered = _message_passing()(x, source, weight)
+        # Node i receives the rows source[i] of x, times weight[i]. Under autocast the two may differ in type.
+        gathered = nn.functional.embedding_bag(source, x.float(), mode="sum", per_sample_weights=weight.float())
         return (gathered.view(B, N, -1) + alpha_BNN.diagonal(dim1=1, dim2=2)[..., None] * self.root(h_BND)).relu()

@@ -45,8 +45,6 @@ class Model:
         self.network.to(device or best_device())
         if isinstance(self.network.encoder, CNN) and not self.network.encoder.embeddings.is_cuda:
             self.network.encoder.freeze()
-        if self.info.settings.graph:
-            self.network.huh.graph.fused = True
         return self
 
     def save(self, uri: str) -> None:

@@ -47,8 +47,6 @@ def explain(
 ) -> Explanation:
     """`wanted` has the acts to explain, by post id. The history is the store's as it stands now."""
     model = Model.load(f"{out}/{layout.MODEL}")
-    if model.info.settings.graph:
-        model.network.huh.graph.fused = True  # as Model.tuned does, whose frozen encoder has no gradients
     stored = Blocks.read(f"{out}/{layout.input_file(forum, part)}").unpack(schema.STORED)
     threads = Threads.ordered(stored.filter(pc.equal(stored["thread_id"], thread_id)))
     history, heaviest = _history(out, catalog, model, threads) if catalog.history else (None, [])

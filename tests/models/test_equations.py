@@ -116,10 +116,8 @@ def next_acts(w, thread):
         yield [*(p * (1 - no_reply) for p in given_reply), no_reply]
 
 
-@pytest.mark.parametrize("fused", [False, True])
-def test_both_models_compute_the_papers_equations(fused):
+def test_both_models_compute_the_papers_equations():
     model, threads = tiny.model(**PAPER, history={"top_k": K}), tiny.threads_of(ROWS)
-    model.network.huh.graph.fused = fused
     w = {name: tensor.double().numpy() for name, tensor in model.network.state_dict().items()}
     grouped = first_pass(model, w, threads)
     posts = [post for thread in grouped for post in thread]
