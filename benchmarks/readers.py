@@ -129,7 +129,7 @@ def _compare(case: Case, folder: Path) -> tuple[str, float, str, float]:
         splits = sources.plan([str(folder)], settings)
         rows = 0
         for split in splits:
-            for posts, rejects in sources.read(split, settings):
+            for posts, rejects, _ in sources.read(split, settings):
                 rows += len(posts) + sum(rejects["left_out"].to_pylist())
         if rows != case.rows:
             raise AssertionError(f"{case.reader}: read {rows} rows of {case.rows}")

@@ -21,12 +21,14 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
 class ReadSettings(Settings, frozen=True):
     columns: dict[str, str] = {}
     """Generic input: our column name to the file's."""
-    markup: Literal["plain", "html", "markdown"] = "plain"
+    markup: Literal["plain", "html", "markdown", "email"] = "plain"
     """Generic input: the markup of rows that do not say."""
     split_bytes: Positive = 24 << 20
     """About how much input one task reads, and one chunk of posts holds."""
     encoding: str = "utf-8"
-    """Of text files."""
+    """Of text files. One with UTF-16's byte order mark is read as that."""
+    csv_escape: Literal["quote", "backslash"] | None = None
+    """What a CSV puts before a quote within a field; by default another quote, and a backslash there is an error."""
     date_order: Literal["dmy", "mdy"] | None = None
     """How to read 03/04/2021; by default as the other dates at the start of the file show."""
     max_record_bytes: Positive = 64 << 20
@@ -96,6 +98,14 @@ class TagSettings(JobSettings, frozen=True):
     """Say what would change, and change nothing."""
     accept_stale: bool = False
     """Take the input as the truth even where it looks like a replay of an old dump."""
+    accept_lost_erasures: bool = False
+    """Go on though the list of erased authors is lost. Erase each of them again afterwards."""
+    bots: list[str | int] | None = None
+    """Ids or names of authors that are programs, besides those that the source marks. The output remembers them."""
+    staff: list[str | int] | None = None
+    """The same for the forum's staff."""
+    base_url: Annotated[str, msgspec.Meta(pattern=r"^(https?://[^\s/]+\S*)?$")] | None = None
+    """The forum's address, such as https://example.org, for thread URLs that lack it. The output remembers it."""
 
 
 def load[S: Settings](

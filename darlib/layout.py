@@ -60,6 +60,14 @@ class Part(msgspec.Struct):
     weight: int = 0
 
 
+class Profile(msgspec.Struct):
+    """The settings of these names, as they were last given for a forum."""
+
+    bots: list[str] = []
+    staff: list[str] = []
+    base_url: str = ""
+
+
 class Forum(msgspec.Struct):
     newest: int | None = None
     """The latest time in any input so far, in microseconds."""
@@ -69,6 +77,7 @@ class Forum(msgspec.Struct):
     """The lowest hashes of its posts, by which a copy of it under another name is known."""
     deletions: list[tuple[float, int]] = []
     """When recent runs deleted posts for being absent, and how many."""
+    profile: Profile = msgspec.field(default_factory=Profile)
 
 
 class Catalog(msgspec.Struct):
@@ -82,6 +91,8 @@ class Catalog(msgspec.Struct):
     """A power of two."""
     secret: str = ""
     """The key of the hashes that erased authors are remembered by."""
+    erased: int = 0
+    """How many such hashes there are, so that their loss is noticed."""
     forums: dict[str, Forum] = {}
     parts: dict[int, Part] = {}
 
@@ -92,7 +103,7 @@ class Catalog(msgspec.Struct):
 def find_catalog(uri: str) -> Catalog | None:
     try:
         content = msgspec.json.decode(storage.read(f"{uri}/{CATALOG}"))
-        if content["format"] != OUTPUT_FORMAT:
+        if content["format"] not in range(1, OUTPUT_FORMAT + 1):
             raise DarError(f"{uri}: output format {content['format']} is unknown to this darlib. Upgrade darlib")
         return msgspec.convert(content, Catalog, str_keys=True)
     except FileNotFoundError, NotADirectoryError:

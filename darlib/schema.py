@@ -5,11 +5,11 @@ from typing import Any
 
 import pyarrow as pa
 
-OUTPUT_FORMAT = 1
+OUTPUT_FORMAT = 2
 TIME = pa.timestamp("us", tz="UTC")
 ACTS = pa.list_(pa.string())
 NO_REPLY = "no_reply"
-MARKUPS = ("plain", "html", "markdown")
+MARKUPS = ("plain", "html", "markdown", "email")
 
 
 def column(name: str, kind: pa.DataType, doc: str) -> pa.Field:
@@ -27,6 +27,16 @@ def conform(columns: Mapping[str, Any], schema: pa.Schema) -> pa.Table:
     return pa.Table.from_arrays(arrays, schema=schema)
 
 
+def widened(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """A stored table with the columns that later formats added, as nulls."""
+    return table if table.schema == schema else conform(columns_of(table), schema)
+
+
+def changed(table: pa.Table, **columns: Any) -> pa.Table:
+    """The table with other values in these columns."""
+    return conform(columns_of(table) | columns, table.schema)
+
+
 def columns_of(table: pa.Table) -> dict[str, pa.ChunkedArray]:
     return dict(zip(table.column_names, table.columns, strict=True))
 
@@ -35,6 +45,16 @@ _ORIGIN = [
     column("source", pa.string(), "The input file, with the member's name if it is in an archive."),
     column("source_position", pa.int64(), "Where in that file: a byte offset or a record's number, by format."),
 ]
+
+_READING = [
+    column("withdrawn", pa.string(), "Why a deleted row is one, where the source still has it: whisper, for one."),
+    column("thread_deleted", pa.bool_(), "True on a deleted row whose whole thread is to go."),
+    column("former_author", pa.string(), "The author as output format 1 has it, where that differs."),
+    column("references", pa.string(), "Mail: the ids of its ancestors, oldest first, with spaces between them."),
+    column("has_quote", pa.bool_(), "Mail: whether it quotes an earlier one."),
+    *_ORIGIN,
+]
+"""What a reader tells the ingest stages, and no output keeps."""
 
 RAW = pa.schema(
     [
@@ -50,7 +70,7 @@ RAW = pa.schema(
         column("category", pa.string(), "The thread's; needed on one of its posts only."),
         column("url", pa.string(), "The thread's; needed on one of its posts only."),
         column("body", pa.string(), "As the source has it."),
-        column("markup", pa.string(), "plain, html or markdown; null is plain."),
+        column("markup", pa.string(), "plain, html, markdown or email; null is plain."),
         column("is_accepted", pa.bool_(), "The forum's own mark on an answer."),
         column("accepted_id", pa.string(), "The same mark, where the source keeps it on the question."),
         column("acts", ACTS, "Known labels; null where there are none."),
@@ -58,13 +78,19 @@ RAW = pa.schema(
         column("rank", pa.int64(), "The source's own position within the thread, where it has one."),
         column("is_opener", pa.bool_(), "Null where the format does not say."),
         column("thread_size", pa.int64(), "How many posts the source says the thread has; on one of its posts."),
-        *_ORIGIN,
+        column("is_bot", pa.bool_(), "True where the source says that a program wrote it."),
+        column("is_staff", pa.bool_(), "True where the source says that its author runs the forum."),
+        column("is_closed", pa.bool_(), "The thread's; needed on one of its posts only."),
+        column("views", pa.int64(), "The thread's; needed on one of its posts only."),
+        *_READING,
     ]
 )
+NAMES = pa.schema({"author": pa.string(), "author_name": pa.string()})
+"""For a source that keeps its authors' names apart from their posts."""
 
 STORED = pa.schema(
     [
-        *(f for f in RAW if f.name not in ("updated_at", "body", "markup", "deleted", "source", "source_position")),
+        *(f for f in RAW if f not in _READING and f.name not in ("updated_at", "body", "markup", "deleted")),
         column("text", pa.string(), "The body without markup."),
         column("correction", ACTS, "Acts that an analyst gave the post."),
         column("sequence", pa.int64(), "Order of first arrival: by run, then as in the input."),
@@ -107,13 +133,15 @@ def posts(acts: Sequence[str]) -> pa.Schema:
             column("is_accepted", pa.bool_(), "The forum's own accepted mark."),
             column("created_at", TIME, "When it was written."),
             column("text", pa.string(), "The body without markup; quotes and code are [quote] and [code]."),
-            column("acts", ACTS, "The post's acts; empty for a post without a body."),
+            column("acts", ACTS, "The post's acts; empty for a post without text or title."),
             column("acts_source", pa.string(), "Where acts came from: model, input or correction."),
             *(column(f"p_{act}", pa.float32(), "The model's probability of the act.") for act in acts),
             *_next_act(acts, "this post"),
             column("history_posts", pa.int32(), "How many of the participants' posts elsewhere were used as history."),
             _MODEL_ID,
             _RUN_ID,
+            column("is_bot", pa.bool_(), "Written by a program, as the source or the setting bots says."),
+            column("is_staff", pa.bool_(), "Written by the forum's staff, as the source or the setting staff says."),
         ]
     )
 
@@ -123,14 +151,14 @@ def threads(acts: Sequence[str]) -> pa.Schema:
         [
             column("thread_id", pa.string(), "Unique within the forum."),
             column("title", pa.string(), "The thread's title."),
-            column("url", pa.string(), "The thread's address, where the source gives one."),
+            column("url", pa.string(), "The thread's address, where the source gives one; see --base-url."),
             column("category", pa.string(), "Its category or tags."),
             column("asker", pa.string(), "Author of the opening post; null if that is nobody or is missing."),
             column("started_at", TIME, "Time of the earliest post."),
             column("last_post_at", TIME, "Time of the latest post."),
             column("n_posts", pa.int32(), "Number of posts."),
             column("n_participants", pa.int32(), "Distinct authors; each post by nobody counts as one."),
-            column("n_repeat_questions", pa.int32(), "Posts by others than the asker with repeat_question."),
+            column("n_repeat_questions", pa.int32(), "Posts by other people than the asker with repeat_question."),
             column("is_complete", pa.bool_(), "False if the opening post, or posts the source counts, are missing."),
             column(
                 "status",
@@ -138,13 +166,15 @@ def threads(acts: Sequence[str]) -> pa.Schema:
                 "discussion, unanswered, waiting_on_asker, answered, answer_rejected or confirmed.",
             ),
             column("status_source", pa.string(), "accepted where the forum's own mark decided, else acts."),
-            column("first_answer_at", TIME, "Time of the first answer by someone other than the asker."),
+            column("first_answer_at", TIME, "Time of the first answer by a person other than the asker."),
             column("confirmed_at", TIME, "Time of the asker's confirmation, else of the accepted post."),
             column("answer_post_id", pa.string(), "The post that answered a confirmed thread."),
             column("answered_by", pa.string(), "That post's author."),
             *_next_act(acts, "the last post"),
             _MODEL_ID,
             _RUN_ID,
+            column("is_closed", pa.bool_(), "The source says that it is closed or locked."),
+            column("views", pa.int64(), "How often it was viewed, where the source says."),
         ]
     )
 

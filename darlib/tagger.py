@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from darlib import schema, sources
+from darlib import mail_threads, schema, sources
 from darlib.columns import filled
 from darlib.config import ReadSettings
 from darlib.errors import DarError
@@ -23,6 +23,8 @@ def to_threads(chunks: Sequence[sources.Chunk]) -> Threads:
         for reject in chunk.rejects.filter(~filled(chunk.rejects["left_out"], False))[:1].to_pylist():
             raise DarError("{source}, position {source_position}: cannot use the row: {reason}".format(**reject))
     raw = pa.concat_tables([schema.RAW.empty_table(), *(chunk.posts for chunk in chunks)])
+    if (is_mail := mail_threads.is_mail(raw)).any():
+        raw = mail_threads.with_threads(raw, mail_threads.place(mail_threads.messages(raw.filter(is_mail))))
     raw = raw.append_column("sequence", pa.array(np.arange(len(raw))))
     kept = (latest_copies(raw) == np.arange(len(raw))) & ~filled(raw["deleted"], False)
     raw = raw if kept.all() else raw.filter(kept)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from darlib import hashing, schema
 from darlib.columns import filled, run_offsets, whole
-from darlib.text.markup import to_text
+from darlib.text.markup import is_placeholder, to_text
 
 NEVER = -(1 << 62)
 """A time before all others, in place of null."""
@@ -109,7 +109,12 @@ class Threads:
 
     @cached_property
     def has_text(self) -> np.ndarray:
-        return filled(pc.binary_length(self.posts["text"]), 0) > 0
+        """An opener's title counts."""
+        return filled(pc.binary_length(self.model_text), 0) > len("\n")
+
+    @cached_property
+    def is_bot(self) -> np.ndarray:
+        return filled(self.posts["is_bot"], False)
 
     @cached_property
     def speaker(self) -> np.ndarray:
@@ -162,7 +167,8 @@ class Threads:
     @cached_property
     def model_text(self) -> pa.Array:
         """What a model reads: the text, on an opener after the title."""
-        title = pc.if_else(self.is_opener, whole(self.posts["title"]), None).fill_null("")
+        title = pc.if_else(self.is_opener, whole(self.posts["title"]), None)
+        title = pc.if_else(is_placeholder(title), None, title).fill_null("")
         return pc.binary_join_element_wise(title, whole(self.posts["text"]), "\n")
 
     def without(self, *columns: str) -> Threads:

@@ -15,6 +15,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("inputs", nargs="*", metavar="INPUT", help="a file, folder or archive: a path or s3://")
     parser.add_argument("--out", required=True, metavar="URI")
     options.add_reading(parser)
+    parser.add_argument("--base-url", metavar="URL", help="the forum's address, to make thread URLs whole")
     parser.add_argument("--model", metavar="URI", help='a folder from `dar train`, or "default" for the packaged model')
     parser.add_argument("--mode", choices=["upsert", "full"], help="full also deletes posts that the input lacks")
     parser.add_argument(
@@ -29,7 +30,9 @@ def add_commands(commands: Any) -> None:
     parser = commands.add_parser("erase", help="remove an author from an output, for good")
     parser.add_argument("out", metavar="URI")
     parser.add_argument("--forum", required=True, metavar="NAME")
-    parser.add_argument("--author", required=True, metavar="ID", help="as in the author column")
+    parser.add_argument(
+        "--author", required=True, metavar="ID", help="as in the author column; or the name, for posts without an id"
+    )
     parser.add_argument("--dry-run", action="store_const", const=True, help="count the posts, and change nothing")
     options.add_settings(parser)
     parser.set_defaults(run=_erase)
@@ -40,7 +43,7 @@ def _tag(arguments: argparse.Namespace) -> None:
     from darlib.config import TagSettings
 
     settings = options.settings(
-        TagSettings, arguments, "engine", "forum", "model", "mode", "history", "rebuild", "dry_run"
+        TagSettings, arguments, "engine", "forum", "model", "mode", "history", "rebuild", "dry_run", "base_url"
     )
     with engines.start(settings, arguments.phase) as engine:
         from darlib.pipeline import commands
@@ -71,7 +74,9 @@ def _erase(arguments: argparse.Namespace) -> None:
         return
     print(f"Erased {run['posts_deleted']:,} posts, and tagged {run['threads_retagged']:,} threads again.")
     if not run["posts_deleted"]:
-        print("No stored post had this author: check the id against the author column, not author_name.")
+        print("No stored post has this author id, nor this name without an id. Check it against the author column.")
+        print("Only posts under this very id or name will be kept out of later runs.")
+        return
     print("Later dumps will not bring the author back.")
     print("Out of reach: quotations and mentions in others' posts, your raw dumps, backups, and S3 object versions.")
 

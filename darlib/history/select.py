@@ -62,8 +62,10 @@ def quantised(states: np.ndarray) -> np.ndarray:
 
 
 def entries(threads: Threads, vectors: np.ndarray, states: np.ndarray, acts: np.ndarray) -> pa.Table:
-    """The posts that can be history: those with an author, words and, in the boolean matrix `acts`, an act."""
-    rows = np.flatnonzero(threads.has_author & threads.has_text & acts.any(1) & (vectors[:, 0] != NOTHING))
+    """The posts that can be history: those by a person, with words and, in the boolean matrix `acts`, an act."""
+    rows = np.flatnonzero(
+        threads.has_author & ~threads.is_bot & threads.has_text & acts.any(1) & (vectors[:, 0] != NOTHING)
+    )
     columns = {
         "author_key": threads.speaker[rows],
         "thread_key": threads.thread_key[rows],

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -10,7 +11,7 @@ from darlib import acts, hashing, layout, schema, storage
 from darlib.config import TagSettings
 from darlib.errors import DarError
 from darlib.models.settings import read_info
-from darlib.pipeline import brake, messages, publish, record, session, stages
+from darlib.pipeline import brake, erasure, messages, profiles, publish, record, session, stages
 from darlib.pipeline.job import Job, Tally
 from darlib.pipeline.match import Input
 from darlib.pipeline.runner import Engine, Phase, Runner
@@ -35,7 +36,8 @@ def tag(
         acts.require_known(runner.tally.counted("given_acts"), read_info(job.model).acts)
         if settings.mode == "full":
             plan.check_inputs_unchanged()
-        return job, given
+        forums = given.dumps if inputs else [name for name in job.catalog.forums if settings.forum in (None, name)]
+        return replace(job, profiles=profiles.changed(job.catalog, settings, forums)), given
 
     inputs = [storage.absolute(uri) for uri in inputs]
     return _run(record.Request("tag", inputs), out, settings, engine, match, inputs, phase)
@@ -45,7 +47,13 @@ def erase(out: str, forum: str, author: str, settings: TagSettings, engine: Engi
     def match(runner: Runner, job: Job, plan: Plan) -> tuple[Job, Input]:
         if forum not in job.catalog.forums:
             raise DarError(f"{out} has no forum {forum!r}. It has: {', '.join(sorted(job.catalog.forums)[:20])}")
-        runner.step(stages.MATCH_AUTHOR, range(job.buckets), job, forum, author)
+        found = runner.step(stages.FIND_AUTHOR, list(job.parts_of([forum])), job, forum, author).noted("author")
+        ids, posts = sorted({author, erasure.canonical(author), *found.get("ids", [])}), found.get("posts", [])
+        if others := sorted(set(found.get("similar_ids", [])) - set(ids)):
+            log.warning(
+                "Not erased: the author ids %s, which have this name or spelling", ", ".join(map(repr, others[:20]))
+            )
+        erasure.remember(job, runner.step(stages.MATCH_AUTHOR, range(job.buckets), job, forum, ids, posts))
         return job, _NO_INPUT
 
     return _run(record.Request("erase", [], [forum], author), out, settings, engine, match)
@@ -88,6 +96,7 @@ def _run(
             publish.discard(out)
             return record.read(out, completed.run_id)
         with session.resumable(out, settings.dry_run):
+            erasure.require_list(job)
             runner = Runner(engine, job.staging, phase)
             job, given = match(runner, job, plan)
             forums = stages.place_rows(runner, job, given)
@@ -95,10 +104,12 @@ def _run(
                 _require_posts(dumps, job, runner.tally)
             brake.check(job, runner.tally)
             _warn(job, given, runner.tally)
+            parts = stages.assemble_parts(runner, job, forums)
+            if dumps:
+                _warn_of_missing_openers(runner.tally)
             if settings.dry_run:
-                stages.assemble_parts(runner, job, forums)
                 return record.row(request, job, plan.started_at, runner)
-            stages.tag_parts(runner, job, forums)
+            stages.tag_parts(runner, job, forums, parts)
             row = record.row(request, job, plan.started_at, runner)
             publish.commit(job, runner.tally, given.dumps, forums, row, plan.fingerprint)
         publish.finish(out)
@@ -115,10 +126,21 @@ def _require_posts(inputs: Sequence[str], job: Job, tally: Tally) -> None:
     """An empty file is a quiet night. Rows of which none is a post are an accident."""
     reasons = tally.counted("left_out") | tally.counted("set_aside")
     is_quiet = reasons.keys() <= {"empty_file"}
-    concerns_stored_posts = not reasons.keys().isdisjoint({"stale", "deleted", "erased"})
+    concerns_stored_posts = not reasons.keys().isdisjoint({"stale", "deleted", "erased", "private_message", "whisper"})
     if not tally.counted("rows").get("tagged") and not (job.catalog.generation and (is_quiet or concerns_stored_posts)):
         found = brake.itemise(reasons, tally) or "no rows"
         raise DarError(f"found no post to tag in {', '.join(inputs)} ({found}). docs/inputs.md describes the formats")
+
+
+def _warn_of_missing_openers(tally: Tally) -> None:
+    lacking, threads = tally.total("threads_without_opener"), tally.total("retagged_threads")
+    if 2 * lacking > threads:
+        log.warning(
+            "%d of the %d threads in this run lack their opening post, so they have no asker or title, and the lists "
+            "leave them out. Tag the openers too: Reddit's submissions, for one, are in files of their own",
+            lacking,
+            threads,
+        )
 
 
 def _warn(job: Job, given: Input, tally: Tally) -> None:

@@ -7,12 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from darlib import hashing, schema
+from darlib import hashing, layout, schema
 from darlib.columns import among, filled
 from darlib.pipeline import messages
+from darlib.pipeline.erasure import Erased
 from darlib.pipeline.job import Job, Tally
 from darlib.pipeline.messages import ABSENT, MISSED, POST_INDEX
 from darlib.pipeline.staleness import Dump, Dumps
+from darlib.storage import tables
 from darlib.threads import post_names
 
 
@@ -62,12 +64,18 @@ class PostIndex:
                 self.job.stage_bucket("post_index", self.bucket, index)
             tally.count("drafted", self.bucket)
 
-    def stage(self, dumps: dict[str, Dump], is_drafted: bool) -> None:
+    def stage(self, dumps: dict[str, Dump], is_drafted: bool, disguises: bool) -> None:
+        """With `disguises`, threads that are named after an erased message take its pseudonym."""
         job, gone = self.job, self.job.staging.receive("gone", self.bucket, messages.GONE)
         is_staged = is_drafted and job.settings.mode != "full"
-        if is_staged or not job.rewrites_bucket(changed=is_drafted or len(gone) > 0):
+        if not disguises and (is_staged or not job.rewrites_bucket(changed=is_drafted or len(gone) > 0)):
             return
-        index = job.staging.kept("post_index", self.bucket) if is_drafted else self.stored
+        if is_staged:
+            index = tables.read_arrow(job.staged(layout.bucket_file("post_index", self.bucket)))
+        else:
+            index = job.staging.kept("post_index", self.bucket) if is_drafted else self.stored
+        if disguises:
+            index = Erased.load(job).disguised(index, "thread_id")
         if len(gone):
             names, dump = post_names(index), Dumps.of(dumps, index["forum"])
             absent, missed = (
@@ -78,5 +86,5 @@ class PostIndex:
                 "changed_at": pc.if_else(absent, pa.array(dump.high_water, schema.TIME), index["changed_at"]),
                 "missed_in": pc.if_else(missed, dump.fingerprint, index["missed_in"]),
             }
-            index = schema.conform(schema.columns_of(index) | changes, POST_INDEX)
+            index = schema.changed(index, **changes)
         job.stage_bucket("post_index", self.bucket, index)

@@ -1,8 +1,8 @@
 """What every task of a run is told, and what it reports back."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from darlib import layout, schema, storage
-from darlib.columns import filled
+from darlib.columns import Column, filled
 from darlib.config import TagSettings
 from darlib.errors import DarError
 from darlib.pipeline.staging import Staging
@@ -74,6 +74,33 @@ class Job:
     history: bool
     buckets: int = 1
     """How many there are after this run."""
+    keeps_named_forums: bool = False
+    """The input names several forums, so the setting `forum` is only for its rows that name none."""
+    name_files: tuple[str, ...] = ()
+    """The staged tables of authors' names."""
+    profiles: dict[str, layout.Profile] = field(default_factory=dict)
+    """Of the forums whose profile this run changes. All their threads are tagged again."""
+
+    @property
+    def migrates(self) -> bool:
+        return self.catalog.format < schema.OUTPUT_FORMAT
+
+    def profile(self, forum: str) -> layout.Profile:
+        return self.profiles.get(forum) or self.catalog.forums.get(forum, layout.Forum()).profile
+
+    def forums(self, named: Column) -> Column:
+        """Each row's forum, given what the input names."""
+        if self.settings.forum is None:
+            return named
+        return (
+            named.fill_null(self.settings.forum)
+            if self.keeps_named_forums
+            else pa.repeat(self.settings.forum, len(named))
+        )
+
+    def parts_of(self, forums: Container[str]) -> dict[int, str]:
+        """The stored parts of these forums, each with its forum."""
+        return {number: part.forum for number, part in self.catalog.parts.items() if part.forum in forums}
 
     @property
     def staging(self) -> Staging:
@@ -90,12 +117,12 @@ class Job:
     def rebuckets(self) -> bool:
         return self.buckets != self.catalog.buckets
 
-    def stored_bucket(self, store: str, bucket: int, schema: pa.Schema) -> pa.Table:
+    def stored_bucket(self, store: str, bucket: int, columns: pa.Schema) -> pa.Table:
         """A store's first column is its key. When the buckets double, each takes its share of an old one."""
         if not self.catalog.generation:
-            return schema.empty_table()
+            return columns.empty_table()
         with _intact(uri := f"{self.out}/{layout.bucket_file(store, bucket % self.catalog.buckets)}"):
-            table = tables.read_arrow(uri)
+            table = schema.widened(tables.read_arrow(uri), columns)
         return table.filter(self.bucket_of(filled(table[0], 0)) == bucket) if self.rebuckets else table
 
     def rewrites_bucket(self, changed: bool) -> bool:

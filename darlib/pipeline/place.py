@@ -9,14 +9,17 @@ import pyarrow.compute as pc
 from darlib import layout, schema
 from darlib.columns import among, filled, whole
 from darlib.pipeline import messages
+from darlib.pipeline.erasure import Erased
 from darlib.pipeline.index import PostIndex
 from darlib.pipeline.job import Job, Tally
 from darlib.pipeline.match import Input
-from darlib.pipeline.messages import ABSENT, MISSED
+from darlib.pipeline.messages import ABSENT, KEPT_OUT, MISSED, STILL_KEPT_OUT
 from darlib.pipeline.read import chunk_of
 
 _SAMPLES_A_PART = 256
 _PLACE = np.dtype([("start", "i8"), ("thread_key", "i8")])
+type Renamed = list[list[int]] | None
+"""The new key and the part of each thread that takes a pseudonym; None in a run that erases no Message-ID."""
 
 
 class Cuts(NamedTuple):
@@ -26,7 +29,14 @@ class Cuts(NamedTuple):
     places: list[tuple[int, int]]
 
 
-def locate(job: Job, bucket: int) -> Tally:
+def _thread_index(job: Job, renamed: Renamed, bucket: int) -> tuple[pa.Table, bool]:
+    """The stored one, with the new names of threads that stay in their parts; and whether there are such."""
+    keys, parts = np.array(renamed or [], np.int64).reshape(-1, 2).T
+    added = pa.table([keys, parts], schema=messages.THREAD_INDEX).filter(job.bucket_of(keys) == bucket)
+    return pa.concat_tables([job.stored_bucket("thread_index", bucket, messages.THREAD_INDEX), added]), len(added) > 0
+
+
+def locate(job: Job, renamed: Renamed, bucket: int) -> Tally:
     """Spares absent posts whose thread came incomplete, and samples the new threads."""
     tally = Tally()
     arrivals = job.staging.receive("arrivals", bucket, messages.ARRIVALS)
@@ -34,15 +44,24 @@ def locate(job: Job, bucket: int) -> Tally:
     measures = {"created_at": "min", "weight": "sum", "may_open": "any", "thread_size": "max", "row": "count"}
     by_thread = arrivals.group_by(["thread_key", "forum"], use_threads=False)
     threads = by_thread.aggregate([*measures.items(), ([], "count_all")])
-    _settle_absences(job, bucket, edits, threads, tally)
+    index, written = _thread_index(job, renamed, bucket)[0], threads.filter(filled(threads["row_count"], 0) > 0)
+    _settle_absences(job, bucket, _settle_kept_out(job, edits, written, index, tally), threads, tally)
 
-    index = job.stored_bucket("thread_index", bucket, messages.THREAD_INDEX)
-    has_written_rows = filled(threads["row_count"], 0) > 0
-    new = threads.filter(has_written_rows & ~among(threads["thread_key"], index["thread_key"]))
+    new = written.filter(~among(written["thread_key"], index["thread_key"]))
     job.staging.keep("new_threads", bucket, new.select(["thread_key", "forum", "created_at_min"]))
     tally.count_values("new_threads", new["forum"])
     _sample(new, job.settings.part_bytes / _SAMPLES_A_PART, tally)
     return tally
+
+
+def _settle_kept_out(job: Job, edits: pa.Table, written: pa.Table, index: pa.Table, tally: Tally) -> pa.Table:
+    """An erased author's post that has no thread yet opened one. One that came before changes no thread by itself."""
+    kind = filled(edits["kind"], 0)
+    is_alone = (kind == KEPT_OUT) & filled(edits["may_open"], False)
+    if is_alone.any():
+        is_alone &= ~among(edits["thread_key"], written["thread_key"], index["thread_key"])
+        Erased(job.catalog.secret).note(tally, "thread_id", edits.filter(is_alone))
+    return edits.filter((kind != STILL_KEPT_OUT) | among(edits["thread_key"], written["thread_key"]))
 
 
 def _settle_absences(job: Job, bucket: int, edits: pa.Table, threads: pa.Table, tally: Tally) -> None:
@@ -98,13 +117,13 @@ def _parts_of_new_threads(new: pa.Table, cuts: dict[str, Cuts]) -> np.ndarray:
     return parts
 
 
-def assign(job: Job, given: Input, cuts: dict[str, Cuts], drafted: set[int], bucket: int) -> Tally:
+def assign(job: Job, given: Input, cuts: dict[str, Cuts], drafted: set[int], renamed: Renamed, bucket: int) -> Tally:
     """Tells each input chunk and each part what is theirs, and stages both indexes."""
     tally, new = Tally(), job.staging.kept("new_threads", bucket)
     added = {"thread_key": new["thread_key"], "part": _parts_of_new_threads(new, cuts)}
-    stored = job.stored_bucket("thread_index", bucket, messages.THREAD_INDEX)
+    stored, has_new_names = _thread_index(job, renamed, bucket)
     index = pa.concat_tables([stored, schema.conform(added, messages.THREAD_INDEX)])
-    if job.rewrites_bucket(changed=len(new) > 0):
+    if job.rewrites_bucket(changed=len(new) > 0 or has_new_names):
         job.stage_bucket("thread_index", bucket, index)
 
     def part_of(rows: pa.Table) -> pa.ChunkedArray:
@@ -122,7 +141,7 @@ def assign(job: Job, given: Input, cuts: dict[str, Cuts], drafted: set[int], buc
         among(edits["thread_key"], index["thread_key"])
     )  # a deletion may name a thread that never came
     job.staging.send("edits", bucket, edits, filled(part_of(edits), 0))
-    PostIndex(job, bucket).stage(given.dumps, bucket in drafted)
+    PostIndex(job, bucket).stage(given.dumps, bucket in drafted, renamed is not None)
     return tally
 
 

@@ -29,11 +29,13 @@ class Commit(msgspec.Struct):
     """Its plan's."""
     obsolete: list[str]
     """What to delete under the output."""
+    migrates: bool = False
 
 
 def _catalog(job: Job, tally: Tally, dumps: dict[str, Dump], forums: dict[int, str]) -> layout.Catalog:
     catalog = copy.deepcopy(job.catalog)
     catalog.generation += 1
+    catalog.format, catalog.erased = schema.OUTPUT_FORMAT, len(erasure.Erased.load(job).table)
     catalog.model_id, catalog.acts, catalog.buckets = job.model_id, read_info(job.model).acts, job.buckets
     catalog.history, catalog.secret = job.history, catalog.secret or secrets.token_hex(32)
     for part, (posts, weight) in tally.noted("parts").items():
@@ -48,6 +50,8 @@ def _catalog(job: Job, tally: Tally, dumps: dict[str, Dump], forums: dict[int, s
         # Deletions that the user let through do not hold up the next thirty nights.
         if (deleted := tally.counted("deleted_as_absent").get(name)) and job.settings.brake.deletions < 1:
             forum.deletions.append((time.time(), deleted))
+    for name, profile in job.profiles.items():
+        catalog.forums[name].profile = profile
     return catalog
 
 
@@ -77,9 +81,8 @@ def commit(
     tables.write_parquet(job.staged(layout.run_file(job.run_id), "run"), pa.Table.from_pylist([run], schema.RUNS))
     obsolete = [] if job.history else ["_state/history"]
     # Written in staging and then moved, so that a kill leaves no draft among the state.
-    storage.write(
-        draft := job.staged(layout.COMMIT, "commit"), msgspec.json.encode(Commit(job.run_id, fingerprint, obsolete))
-    )
+    committed = Commit(job.run_id, fingerprint, obsolete, job.migrates)
+    storage.write(draft := job.staged(layout.COMMIT, "commit"), msgspec.json.encode(committed))
     storage.move(draft, f"{job.out}/{layout.COMMIT}")
 
 
@@ -92,7 +95,9 @@ def finish(out: str) -> Commit | None:
     for wave in ("interim", "final", "catalog", "run"):
         folder = f"{out}/{layout.STAGING}/{wave}"
         sources = [file.uri for file in storage.walk(folder) if not file.uri.endswith(".tmp")]
-        with ThreadPoolExecutor(16) as pool:
+        # Most readers take a table's columns from its first file, so in a migration that one gets new columns last.
+        sources.sort(reverse=committed.migrates)
+        with ThreadPoolExecutor(1 if committed.migrates else 16) as pool:
             list(pool.map(storage.move, sources, [out + source.removeprefix(folder) for source in sources]))
     for path in committed.obsolete:
         storage.delete(f"{out}/{path}")

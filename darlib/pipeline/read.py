@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from darlib import hashing, schema, sources
-from darlib.columns import Column, filled
+from darlib import hashing, mail_threads, schema, sources
+from darlib.columns import Column, among, filled, whole
 from darlib.errors import DarError
 from darlib.pipeline import messages, resolve
 from darlib.pipeline.erasure import Erased
@@ -18,13 +18,17 @@ from darlib.storage import tables
 from darlib.threads import may_open, normalise
 
 SAMPLE_SIZE = 128
-_NOT_CONTENT = {"forum", "updated_at", "acts", "source", "source_position"}
-_CONTENT = [name for name in schema.RAW.names if name not in _NOT_CONTENT]
+_CONTENT = [
+    *("thread_id", "post_id", "parent_id", "author", "author_name", "created_at", "title", "category", "url", "body"),
+    *("markup", "is_accepted", "accepted_id", "deleted", "rank", "is_opener", "thread_size"),
+]
+_FLAGS = ("is_bot", "is_staff", "is_closed")
 
 
 class ChunkFile(NamedTuple):
     name: str
     first_sequence: int
+    has_mail: bool
 
 
 def chunk_of(chunks: Sequence[ChunkFile], rows: Column) -> np.ndarray:
@@ -34,7 +38,10 @@ def chunk_of(chunks: Sequence[ChunkFile], rows: Column) -> np.ndarray:
 
 def read(job: Job, splits: Sequence[sources.Split], split: int) -> Tally:
     tally = Tally()
-    for number, (posts, rejects) in enumerate(sources.read(splits[split], job.settings.read)):
+    for number, (posts, rejects, names) in enumerate(sources.read(splits[split], job.settings.read)):
+        if len(names):
+            job.staging.keep("names", f"{split}-{number}", names)
+            tally.note("names", "all", [f"{split}-{number}"])
         tally.count("rows", "in", len(posts) + len(rejects))
         left_out = filled(rejects["left_out"], False)
         tally.count_values("left_out", rejects["reason"].filter(left_out))
@@ -43,13 +50,51 @@ def read(job: Job, splits: Sequence[sources.Split], split: int) -> Tally:
             continue
         tally.count_values("named_forums", posts["forum"].drop_null())
         tally.count_values("given_acts", pc.list_flatten(posts["acts"]).drop_null())
-        if job.settings.forum is not None:
-            posts = posts.set_column(0, schema.RAW.field("forum"), pa.repeat(job.settings.forum, len(posts)))
-        for row in posts.filter(posts["forum"].is_null())[:1].to_pylist():
-            raise DarError(f"{row['source']} does not name its forum. Name it with --forum, the same in every run")
+        tally.count("unnamed_rows", "all", posts["forum"].null_count)
+        is_mail = mail_threads.is_mail(posts)
+        if is_mail.any():  # a message may yet get its forum from another
+            job.staging.keep(
+                "mail", f"{split}-{number}", mail_threads.messages(posts.drop_columns("body").filter(is_mail))
+            )
+        elif job.settings.forum is None:
+            _require_forums(posts)
         job.staging.keep("raw", f"{split}-{number}", posts)
-        tally.note("chunks", "all", [[split, number, len(posts)]])
+        tally.note("chunks", "all", [[split, number, len(posts), bool(is_mail.any())]])
     return tally
+
+
+def _require_forums(posts: pa.Table) -> None:
+    for row in posts.filter(posts["forum"].is_null())[:1].to_pylist():
+        raise DarError(f"{row['source']} does not name its forum. Name it with --forum, the same in every run")
+
+
+def _raw(job: Job, chunk: ChunkFile) -> pa.Table:
+    """A chunk's rows with what other files say of them: a mail's thread, and an author's name."""
+    raw = job.staging.kept("raw", chunk.name)
+    if job.name_files:
+        authors = whole(raw["author"]).unique()
+        lists = (job.staging.kept("names", name) for name in job.name_files)
+        names = pa.concat_tables(names.filter(among(names["author"], authors)) for names in lists)
+        found = names["author_name"].take(pc.index_in(raw["author"], whole(names["author"])))
+        raw = schema.changed(raw, author_name=pc.coalesce(found, raw["author_name"]))
+    if chunk.has_mail:
+        raw = mail_threads.with_threads(raw, job.staging.kept("mail_threads", chunk.name))
+    raw = schema.changed(raw, forum=job.forums(raw["forum"]))
+    _require_forums(raw)
+    return raw
+
+
+def _content(raw: pa.Table) -> np.ndarray:
+    """A hash of each row's version. The flags count only where one is set, so that format 1's hashes still hold."""
+    content = hashing.key(*raw.select(_CONTENT).columns, pc.binary_join(raw["acts"], " "), raw["acts"].is_null())
+    flags = sum(filled(raw[name], False).astype(np.int64) << bit for bit, name in enumerate(_FLAGS))
+    return content + flags
+
+
+def _author_keys(raw: pa.Table, column: str) -> Column:
+    if raw[column].null_count == len(raw):
+        return pa.nulls(len(raw), pa.int64())
+    return pc.if_else(raw[column].is_valid(), hashing.key(raw["forum"], raw[column]), None)
 
 
 def _set_aside(job: Job, name: str, rows: pa.Table, tally: Tally) -> None:
@@ -63,24 +108,35 @@ def _set_aside(job: Job, name: str, rows: pa.Table, tally: Tally) -> None:
 
 def take_keys(job: Job, chunks: Sequence[ChunkFile], chunk: int) -> Tally:
     """Sends each row's key and a hash of its content to the post's bucket. Bodies stay behind."""
-    raw, tally = job.staging.kept("raw", chunks[chunk].name), Tally()
-    content = hashing.key(*raw.select(_CONTENT).columns, pc.binary_join(raw["acts"], " "), raw["acts"].is_null())
+    raw, tally = _raw(job, chunks[chunk]), Tally()
+    content, (erased, newly_erased) = _content(raw), Erased.load(job).screen(raw, tally)
     created_at, updated_at = _unless_future(raw["created_at"]), _unless_future(raw["updated_at"])
     columns = schema.columns_of(raw) | {
         "updated_at": updated_at,
         "post_key": hashing.key(raw["forum"], raw["post_id"]),
-        "author_key": pc.if_else(raw["author"].is_valid(), hashing.key(raw["forum"], raw["author"]), None),
+        "author_key": _author_keys(raw, "author"),
+        "former_author_key": _author_keys(raw, "former_author"),
         "content": content,
         "sequence": chunks[chunk].first_sequence + np.arange(len(raw)),
-        "erased": Erased.load(job).screen(raw, tally),
+        "erased": erased,
+        "newly_erased": newly_erased,
         "may_open": may_open(raw),
         "weight": filled(pc.binary_length(raw["body"]), 0) + messages.POST_WEIGHT,
     }
+    if chunks[chunk].has_mail:
+        columns["subject"] = mail_threads.subject_keys(raw["title"])
+    for forum, thread, reason in _deleted_threads(raw):
+        tally.note("deleted_threads", forum, [[thread, reason]])
     keys = schema.conform(columns, messages.KEYS)
     job.staging.send("keys", chunk, keys, job.bucket_of(columns["post_key"]))
     resolve.ask(job, 0, chunk, keys, tally)
     _describe_forums(raw, content, filled(created_at, 0), filled(updated_at, 0), tally)
     return tally
+
+
+def _deleted_threads(raw: pa.Table) -> set[tuple[str, str, str | None]]:
+    rows = raw.select(["forum", "thread_id", "withdrawn"]).filter(filled(raw["thread_deleted"], False))
+    return {tuple(row.values()) for row in rows.to_pylist()}
 
 
 def _unless_future(times: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -109,7 +165,7 @@ def route(job: Job, chunks: Sequence[ChunkFile], chunk: int) -> Tally:
     refused = job.staging.receive("refused", chunk, messages.REFUSED).sort_by("row")
     if not len(routes) and not len(refused):
         return tally
-    raw = job.staging.kept("raw", chunks[chunk].name)
+    raw = _raw(job, chunks[chunk])
     origins = raw.select(["source", "source_position"]).take(filled(refused["row"], 0) - first)
     _set_aside(job, f"chunk-{chunk}", origins.append_column("reason", refused["reason"]), tally)
     if len(routes):

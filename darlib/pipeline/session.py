@@ -17,6 +17,7 @@ from darlib.errors import DarError, UnavailableError
 from darlib.models.settings import identify, locate, read_files, read_info
 from darlib.pipeline import publish
 from darlib.pipeline.job import Job
+from darlib.schema import OUTPUT_FORMAT
 
 
 class Plan(msgspec.Struct):
@@ -88,7 +89,9 @@ def plan(out: str, inputs: Sequence[str], settings: TagSettings, *decisive: Any)
     """
     files, staging = _files(out, inputs), f"{out}/{layout.staging(settings.dry_run)}"
     neutral = msgspec.structs.replace(settings.unplaced(), model=None)
-    fingerprint = hashlib.sha256(msgspec.json.encode([files, neutral, decisive], order="sorted")).hexdigest()
+    fingerprint = hashlib.sha256(
+        msgspec.json.encode([files, neutral, decisive, OUTPUT_FORMAT], order="sorted")
+    ).hexdigest()
     uri = f"{staging}/{layout.PLAN}"
     if storage.exists(uri) and fingerprint.encode() in (content := storage.read(uri)):
         return msgspec.json.decode(content, type=Plan)

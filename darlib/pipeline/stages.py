@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+import pyarrow as pa
+
 from darlib import layout, sources
 from darlib.errors import DarError
-from darlib.pipeline import amend, assemble, brake, erasure, history, match, place, read, resolve, tag
+from darlib.pipeline import amend, assemble, brake, erasure, history, mail, match, place, read, resolve, tag
 from darlib.pipeline.job import Job, Tally
 from darlib.pipeline.match import Input
 from darlib.pipeline.read import ChunkFile
@@ -12,11 +14,14 @@ from darlib.pipeline.runner import Runner, Stage
 from darlib.pipeline.staleness import Dump
 
 READ = Stage("read", read.read, "ingest")
+THREAD_MAIL = Stage("thread_mail", mail.thread_mail, "ingest", drops=("mail",))
 KEYS = Stage("keys", read.take_keys, "ingest")
 RESOLVE = Stage("resolve", resolve.resolve, "ingest")
 MATCH = Stage("match", match.match, "ingest", ("keys",), ("keys",))
+FIND_AUTHOR = Stage("find_author", amend.find_author, "ingest")
 MATCH_AUTHOR = Stage("match", amend.match_author, "ingest")
 MATCH_CORRECTIONS = Stage("match", amend.match_corrections, "ingest", ("corrections",))
+FIND_ERASED_IDS = Stage("find_erased_ids", amend.find_erased_ids, "ingest")
 LOCATE = Stage("locate", place.locate, "ingest", ("arrivals", "thread_edits"))
 ASSIGN = Stage("assign", place.assign, "ingest", ("gone",), ("arrivals", "post_index"))
 ROUTE = Stage("route", read.route, "ingest", ("routes", "refused"), ("raw", "routes"))
@@ -33,23 +38,49 @@ _ROWS_A_RUN = 1 << 40
 def ingest(runner: Runner, job: Job, splits: list[sources.Split]) -> tuple[Job, Input]:
     """Reads the input and compares it with what is stored. The job comes back with its number of buckets."""
     found = runner.step(READ, range(len(splits)), job, splits)
-    if job.settings.forum is not None and len(named := sorted(found.counted("named_forums"))) > 1:
-        some = ", ".join(named[:3])
-        raise DarError(f"the input names {len(named)} forums ({some}), which --forum would merge. Leave it out")
+    names = tuple(sorted(found.noted("names").get("all", [])))
+    job = replace(job, keeps_named_forums=_keeps_named_forums(job, found), name_files=names)
     chunks, start, rows = [], job.catalog.generation * _ROWS_A_RUN, 0
-    for split, number, size in sorted(found.noted("chunks").get("all", [])):
-        chunks.append(ChunkFile(f"{split}-{number}", start + rows))
+    for split, number, size, has_mail in sorted(found.noted("chunks").get("all", [])):
+        chunks.append(ChunkFile(f"{split}-{number}", start + rows, has_mail))
         rows += size
     # Most rows of a whole dump are stored already, and a delta is small; either way the larger count is near the sum.
     wanted = max(rows, job.catalog.posts()) // job.settings.bucket_posts
     job = replace(job, buckets=max(job.catalog.buckets, 1 << wanted.bit_length()))
 
+    if with_mail := [chunk.name for chunk in chunks if chunk.has_mail]:
+        runner.step(THREAD_MAIL, [0], job, with_mail)
     keyed = runner.step(KEYS, range(len(chunks)), job, chunks)
     erasure.remember(job, keyed)
     dumps = {forum: _dump(job, keyed, forum) for forum in keyed.counted("forum_rows")}
     given = Input(chunks, dumps, _resolve_threads(runner, job), bool(brake.unreadable(found)))
+    given = given._replace(deleted_threads=_deleted_threads(job, keyed, dumps))
     runner.step(MATCH._replace(receives=MATCH.receives + _answers(given.rounds)), range(job.buckets), job, given)
     return job, given
+
+
+def _keeps_named_forums(job: Job, found: Tally) -> bool:
+    """--forum renames an input's one forum. Beside several, it can only be meant for the rows that name none."""
+    named, stored = sorted(found.counted("named_forums")), job.catalog.forums
+    if job.settings.forum is None or len(named) < 2:
+        return False
+    was_renamed = job.settings.forum in stored and stored.keys().isdisjoint(named)
+    if was_renamed or not found.total("unnamed_rows"):
+        advice = "Tag each from a file of its own" if was_renamed else "Leave it out"
+        raise DarError(
+            f"the input names {len(named)} forums ({', '.join(named[:3])}), which --forum would merge. {advice}"
+        )
+    return True
+
+
+def _deleted_threads(job: Job, keyed: Tally, dumps: dict[str, Dump]) -> pa.Table:
+    rows = [
+        {"forum": forum, "thread_id": thread, "withdrawn": reason}
+        for forum, threads in keyed.noted("deleted_threads").items()
+        if job.settings.accept_stale or not dumps[forum].is_replay
+        for thread, reason in threads
+    ]
+    return pa.Table.from_pylist(rows, match.DELETED_THREADS)
 
 
 def _dump(job: Job, keyed: Tally, name: str) -> Dump:
@@ -73,12 +104,25 @@ def _resolve_threads(runner: Runner, job: Job) -> int:
     return round_
 
 
+def _disguise_erased_ids(runner: Runner, job: Job) -> place.Renamed:
+    """Format 1 left erased Message-IDs in other people's rows, so its forums are searched once too."""
+    forums = set(runner.tally.counted("erased_message_ids"))
+    if job.migrates:
+        forums |= set(erasure.Erased.load(job).table["forum"].to_pylist())
+    if not forums:
+        return None
+    parts = job.parts_of(forums)
+    return runner.step(FIND_ERASED_IDS, list(parts), job, parts).noted("renamed").get("all", [])
+
+
 def place_rows(runner: Runner, job: Job, given: Input) -> dict[int, str]:
     """Sends what changed to the parts. Returns the forum of each part that is to be assembled."""
-    cuts = place.cut(job, runner.step(LOCATE, range(job.buckets), job))
+    renamed = _disguise_erased_ids(runner, job)
+    cuts = place.cut(job, runner.step(LOCATE, range(job.buckets), job, renamed))
     drafted = set(map(int, runner.tally.counted("drafted")))
-    touched = set(map(int, runner.step(ASSIGN, range(job.buckets), job, given, cuts, drafted).counted("touched")))
-    touched |= set(job.catalog.parts) if job.settings.rebuild else job.unpublished_parts()
+    assigned = runner.step(ASSIGN, range(job.buckets), job, given, cuts, drafted, renamed)
+    touched = {*map(int, assigned.counted("touched")), *job.parts_of(job.profiles)}
+    touched |= set(job.catalog.parts) if job.settings.rebuild or job.migrates else job.unpublished_parts()
     runner.step(ROUTE, range(len(given.chunks)), job, given.chunks)
     forums = place.forums_of_parts(job.catalog, cuts)
     return {part: forums[part] for part in sorted(touched)}
@@ -98,6 +142,7 @@ def select_history(runner: Runner, job: Job, parts: list[int]) -> None:
         runner.step(GATHER, parts, job)
 
 
-def tag_parts(runner: Runner, job: Job, forums: dict[int, str]) -> None:
-    select_history(runner, job, assemble_parts(runner, job, forums))
+def tag_parts(runner: Runner, job: Job, forums: dict[int, str], parts: list[int]) -> None:
+    """`parts` have threads to tag. The others of `forums` only lose rows."""
+    select_history(runner, job, parts)
     runner.step(SECOND_PASS, list(forums), job, forums)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from darlib import layout, schema
+from darlib import layout, migration, schema
 from darlib.columns import among, filled, unpack
 from darlib.history.select import Selection
 from darlib.models.settings import read_info
@@ -66,10 +66,10 @@ def second_pass(job: Job, forums: dict[int, str], part: int) -> Tally:
         path, loses_posts = layout.part_file(table, forum, part), table == "posts" and len(moved) > 0
         published = job.published(table, forum, part) if loses_posts or not job.settings.rebuild else None
         if published is not None:
-            published = published.cast(rows.schema)
             if loses_posts:
                 tables.write_parquet(job.staged(path, "interim"), published.filter(~among(published["post_id"], moved)))
             if not job.settings.rebuild:
+                published = migration.upgraded(published, job.catalog.format, table, rows.schema)
                 rows = pa.concat_tables([published.filter(~among(published["thread_id"], stale)), rows])
         tables.write_parquet(job.staged(path), rows)
         tally.count("written", table, len(rows))

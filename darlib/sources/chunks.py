@@ -18,10 +18,13 @@ BLOCK_BYTES = 4 << 20  # parsed at a time: enough to hide the cost of Arrow call
 Checks = Mapping[str, Any]
 """A reason, to a mask of the rows that it holds for."""
 
+_NO_NAMES = pa.Table.from_batches([], schema.NAMES)
+
 
 class Chunk(NamedTuple):
     posts: pa.Table
     rejects: pa.Table
+    names: pa.Table = _NO_NAMES
 
 
 class Batch(NamedTuple):
@@ -48,6 +51,22 @@ _NO_POSTS, _NO_REJECTS = pa.Table.from_batches([], schema.RAW), pa.Table.from_ba
 
 def rejected(where: pa.Table, reason: str, left_out: bool = False) -> Chunk:
     return Chunk(_NO_POSTS, _rejects(where, pa.repeat(reason, len(where)), pa.repeat(left_out, len(where))))
+
+
+def named(names: pa.Table) -> Chunk:
+    return Chunk(_NO_POSTS, _NO_REJECTS, names)
+
+
+def withdraw(columns: Mapping[str, Any], reasons: Checks) -> dict[str, Any]:
+    """Turns the rows that a reason holds for into deletions, so that what an earlier dump published of them goes."""
+    why = pa.nulls(len(columns["post_id"]), pa.string())
+    for reason, mask in reversed(list(reasons.items())):
+        why = pc.if_else(pc.fill_null(mask, False), reason, why)
+    if why.null_count == len(why):
+        return dict(columns)
+    gone = why.is_valid()
+    blanks = {name: pc.if_else(gone, None, columns[name]) for name in ("body", "title", "url") if name in columns}
+    return {**columns, **blanks, "withdrawn": why, "deleted": pc.or_(columns["deleted"], gone)}
 
 
 def build(columns: Mapping[str, Any], where: pa.Table, unusable: Checks, left_out: Checks | None = None) -> Chunk:
@@ -111,6 +130,9 @@ def regroup(pieces: Iterable[Chunk | Batch], settings: ReadSettings) -> Iterator
     """Chunks of `split_bytes` of text. The last may be a quarter over, which saves a tiny one after it."""
     posts, rejects, sizes, held = [_NO_POSTS], [_NO_REJECTS], [np.zeros(0, np.int64)], 0
     for chunk in _converted(pieces):
+        if len(chunk.names):
+            yield chunk
+            continue
         posts.append(chunk.posts)
         rejects.append(chunk.rejects)
         sizes.append(body_sizes(chunk.posts, settings) + ROW_BYTES)

@@ -1,6 +1,7 @@
 """Compression and archives, opened as streams. No member is ever written under its own name."""
 
 import codecs
+import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -14,11 +15,13 @@ from darlib.sources.source import Source, damaged
 MAX_LAYERS = 6
 FREE_BYTES = 64 << 20
 PARQUET = b"PAR1"
+SPREADSHEET = b"\xd0\xcf\x11\xe0\0"
+"""Stands for a workbook, so that its parts are not taken for files."""
 Members = Iterator[tuple[str, Callable[[int], bytes]]]
 
 _UNRELATED = re.compile(
     r"(^|/)(\.(?!\.?/)|__MACOSX/|(readme|licen[cs]e|copying|_success|_metadata|_common_metadata)(\.\w+)?$)"
-    r"|(^|[/-])(badges|posthistory|postlinks|tags|users|votes)\.(xml|7z)(\.\w+)?$"
+    r"|(^|[/-])(badges|posthistory|postlinks|tags|votes)\.(xml|7z)(\.\w+)?$"
     r"|\.(md|html?|css|js|py|sh|ya?ml|toml|png|jpe?g|gif|svg|webp|ico|pdf|woff2?|mp[34])$",
     re.IGNORECASE,
 )
@@ -82,6 +85,9 @@ def _zip(source: Source) -> Members:
     import zipfile
 
     with source.random_access() as file, zipfile.ZipFile(file) as archive:
+        if not {"xl/workbook.xml", "content.xml"}.isdisjoint(archive.namelist()):
+            yield "", io.BytesIO(SPREADSHEET).read
+            return
         for member in archive.infolist():
             if not member.is_dir() and wanted(member.filename):
                 with archive.open(member) as stream:
@@ -108,6 +114,12 @@ _OPENERS = {
 
 def opener(head: bytes) -> Callable[[Any], Members] | None:
     return next((members for magic, members in _OPENERS.items() if magic.match(head)), None)
+
+
+def encoding(source: Source) -> str:
+    """XML parsers obey the byte order mark, and PowerShell writes one on all that it saves."""
+    is_marked = source.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return "utf-16" if is_marked and source.settings.encoding == "utf-8" else source.settings.encoding
 
 
 @contextmanager
@@ -143,9 +155,9 @@ def unpack(outer: Source, size: int) -> Iterator[Source]:
 
     def within(source: Source, depth: int) -> Iterator[Source]:
         if not (members := opener(source.head)):
-            if settings.encoding != "utf-8" and not source.head.startswith(PARQUET):
+            if encoding(source) != "utf-8" and not source.head.startswith(PARQUET):
                 stream: IO[bytes] = source  # type: ignore[assignment]
-                source = metered(source.name, codecs.EncodedFile(stream, "utf-8", settings.encoding).read, depth + 1)
+                source = metered(source.name, codecs.EncodedFile(stream, "utf-8", encoding(source)).read, depth + 1)
             yield source
             return
         if depth == MAX_LAYERS:

@@ -92,6 +92,7 @@ def _convert(conversations: dict[str, Conversation], utterances: list[Utterance]
         "body": body,
         "markup": pc.if_else(forum.is_valid(), "markdown", "plain"),
         "is_opener": parent.is_null(),
+        "is_bot": pc.and_(forum.is_valid(), values.one_of(author, reddit.BOT)),
     }
     return chunks.build(columns, where, {"missing_thread_id": pc.and_(thread.is_null(), parent.is_null())})
 

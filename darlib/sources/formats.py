@@ -19,13 +19,13 @@ from darlib.sources import (
     stackexchange,
 )
 from darlib.sources.chunks import Batch, Chunk
-from darlib.sources.containers import PARQUET
-from darlib.sources.source import Source, UnrelatedError, damaged
+from darlib.sources.containers import PARQUET, SPREADSHEET
+from darlib.sources.source import FORMATS, Source, UnrelatedError, damaged
 
 Reader = Callable[[Source], Iterator[Chunk | Batch]]
 
-_EMPTY = re.compile(rb"\s*(\[\s*\]\s*)?\Z")
-_JSON = re.compile(rb'\s*+([^\n]*\n\s*+)??(\[\s*)?\{\s*["}]')  # the first line may be broken
+_EMPTY = re.compile(rb"\s*(\[\s*\]\s*|\[\s*\[\s*\]\s*\]\s*)?\Z")
+_JSON = re.compile(rb'\s*+([^\n]*\n\s*+)??(\[\s*){0,2}\{\s*["}]')  # the first line may be broken
 _DATA = re.compile(r"\.(jsonl?|ndjson|[ct]sv|mbox|parquet|gz|bz2|xz|zst|7z|zip|tar|tgz)$|(posts|comments)\.xml$", re.I)
 _MAY_BE_EMPTY = re.compile(r"\.(jsonl?|ndjson|[ct]sv|txt|mbox)(\.\w+)?$", re.I)
 
@@ -41,6 +41,17 @@ _JSON_READERS: list[tuple[Callable[[Source], bool], Reader]] = [
     (github.matches, github.read),
     (convokit.is_companion, lambda _: iter(())),
 ]
+
+_OTHER_FILES = {
+    re.escape(SPREADSHEET[:4]): "it is a spreadsheet or another office document. Save a spreadsheet as CSV",
+    rb"(?:[^\0]\0){3}|(?:\0[^\0]){3}": "it looks like UTF-16 text. Set read.encoding to utf-16-le or utf-16-be",
+    rb"(?i)\s*<(!doctype html|html)": "it is a web page, perhaps an error page that was saved in place of the data",
+    rb"\s*<": "it is XML whose root element is not <posts>, <comments> or <users>",
+    rb"(?ism)(?=.*^message-id:)[\w-]+: ": "it is one mail without the From line of an mbox",
+    rb"\s*[\[{]": "it starts as JSON does, but with no object of named fields",
+    rb"(?s).*[\0-\x08]": "it is binary data of an unknown kind",
+    rb"": "it is text, but no line near its start is a header with several columns",
+}
 
 
 def _reader(source: Source) -> Reader | None:
@@ -74,7 +85,7 @@ def read(source: Source, named: bool) -> Iterator[Chunk | Batch]:
         return iter([chunks.rejected(where, "empty_file", left_out=True)])
     if reader := _reader(source):
         return reader(source)
+    why = next(reason for start, reason in _OTHER_FILES.items() if re.match(start, source.head[source.bom : 4096]))
     raise (DarError if _DATA.search(source.name) else UnrelatedError)(
-        f"{source.name} is in no format that darlib reads; docs/inputs.md lists them. If it is text that is "
-        "not UTF-8, set read.encoding (such as utf-16); if it is a spreadsheet, save it as CSV"
+        f"{source.name} is in no format that darlib reads: {why}. {FORMATS}"
     )

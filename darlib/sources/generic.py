@@ -15,13 +15,15 @@ from darlib.config import ReadSettings
 from darlib.errors import DarError
 from darlib.sources import chunks, times, values
 from darlib.sources.chunks import Chunk
-from darlib.sources.source import UnrelatedError
+from darlib.sources.source import FORMATS, UnrelatedError
 
 COLUMNS = (
     *("thread_id", "post_id", "body", "forum", "parent_id", "author", "author_name", "created_at", "updated_at"),
     *("title", "category", "url", "is_accepted", "markup", "acts", "deleted", "position"),
+    *("is_bot", "is_staff", "is_closed", "views"),
 )
 TIMES = ("created_at", "updated_at")
+_IDS = ("post_id", "thread_id", "parent_id", "author")
 SAMPLE_ROWS = 5000
 _POST_LIKE = re.compile("(body|text|content|message|comment|utterance)(html)?$")
 
@@ -51,15 +53,17 @@ def _missing(found: Mapping[str, str], settings: ReadSettings, only_deletions: b
     return [ours for ours in dict.fromkeys([*needed, *settings.columns]) if ours not in found]
 
 
-def lacking(source: str, names: Sequence[str], settings: ReadSettings) -> DarError:
+def lacking(source: str, names: Sequence[str], settings: ReadSettings, is_nested: bool = False) -> DarError:
     found = locate(names, settings)
     missing = _missing(found, settings)
     wanted = " or ".join(dict.fromkeys(repr(settings.columns.get(ours, ours)) for ours in missing))
     post_like = "body" in found or missing == ["body"] or any(_POST_LIKE.search(folded(name)) for name in names)
-    return (DarError if post_like else UnrelatedError)(
-        f"{source}: no column {wanted}. {shown(names)}. "
-        f"Name yours with --column {missing[0]}=NAME, or leave the file out"
-    )
+    problem = f"{source}: no column {wanted}. {shown(names)}"
+    advice = f"with --column {missing[0]}=NAME"
+    if post_like:
+        return DarError(f"{problem}. Name yours {advice}, or leave the file out")
+    advice = "" if is_nested else f"If its rows are posts, name the columns {advice}. "
+    return UnrelatedError(f"{problem}. {advice}{FORMATS}")
 
 
 class Layout(NamedTuple):
@@ -112,7 +116,12 @@ class Layout(NamedTuple):
                 raise DarError(f"{label} is {column.type}, which cannot be read as {name}. Convert it") from error
             if name in _CHECKED:
                 checks[f"bad_{name}"] = values.lost(column, columns[name])
+            if name in _IDS:
+                _refuse_rounded(column, label, self.serials)
         _mend_float_ids(columns)
+        if "author" in columns:
+            typed, columns["author"] = columns["author"], values.composed(columns["author"])
+            columns["former_author"] = pc.if_else(pc.equal(typed, columns["author"]), None, typed)
         rootless = pc.and_(columns["thread_id"].is_null(), columns["parent_id"].is_null())
         kept = pc.invert(columns["deleted"].fill_null(False))
         if "parent_id" in names and names.get("thread_id", names["parent_id"]) == names["parent_id"]:
@@ -129,6 +138,21 @@ class Layout(NamedTuple):
 
 def _is_text(column: pa.Array) -> bool:
     return column.type in (pa.string(), pa.large_string())
+
+
+def _refuse_rounded(ids: pa.Array, label: str, is_csv: bool) -> None:
+    """Rounded ids would make one post or author of several."""
+    if pa.types.is_floating(ids.type):
+        rounded, cause = pc.greater(pc.abs(values.plain(ids)), 2.0**53), "they were stored as floating-point numbers"
+    elif is_csv and pc.match_substring(ids, "+").true_count:
+        rounded, cause = pc.match_substring_regex(ids, r"^\s*\d([.,]\d+)?[eE]\+\d\d\s*$"), "a spreadsheet rounded them"
+    else:
+        return
+    if rounded.true_count:
+        raise DarError(
+            f"{label} holds ids such as {ids.filter(rounded)[0]}: {cause}, and their last digits are lost. "
+            "Export the file again with that column as text"
+        )
 
 
 def _mend_float_ids(columns: dict[str, pa.Array]) -> None:
@@ -149,11 +173,11 @@ _READ: dict[str, Callable[[pa.Array], pa.Array]] = {
     **dict.fromkeys(("forum", "thread_id", "post_id", "title", "category"), values.name),
     **dict.fromkeys(("parent_id", "url"), values.optional),
     **dict.fromkeys(("author", "author_name"), lambda column: values.person(values.optional(column))),
-    **dict.fromkeys(("is_accepted", "deleted"), values.flags),
+    **dict.fromkeys(("is_accepted", "deleted", "is_bot", "is_staff", "is_closed"), values.flags),
     "body": values.text,
     "markup": _markup,
     "acts": values.acts,
-    "position": values.integers,
+    **dict.fromkeys(("position", "views"), values.integers),
 }
 _CHECKED = (*TIMES, "is_accepted", "deleted", "markup", "position")
 

@@ -21,6 +21,9 @@ from darlib.text.spreadsheet import FORMULA, GUARD
 
 DELIMITERS = ",;\t|"
 TITLE_LINES = 30
+_NO_TABLE = re.compile(rb"\s*[\[{]|[^\n]*[\0-\x08]")
+_BACKSLASH_QUOTE = re.compile(rb'\\"[^",;\t|\r\n]')
+"""Where quotes are doubled, one in a quoted field is followed by another or by the field's end."""
 _END = "\x1edarlib: end of file"
 
 
@@ -52,7 +55,8 @@ def _header(source: Source) -> _Header:
 def matches(source: Source) -> bool:
     if b"\0" in source.head[:8] or source.head[source.bom :].lstrip().startswith(b"<"):
         return False
-    return max(_header(source).score) > 1
+    known, cells = _header(source).score
+    return known > 1 or (cells > 1 and not _NO_TABLE.match(source.head, source.bom))
 
 
 class _Rows(io.RawIOBase):
@@ -60,13 +64,19 @@ class _Rows(io.RawIOBase):
 
     def __init__(self, source: Source) -> None:
         self.source, self.ending = source, f"\n{_END}\n".encode()
-        self.abandoned = False
+        self.abandoned, self.last_bytes = False, b""
 
     def readable(self) -> bool:
         return True
 
     def read(self, size: int = -1) -> bytes:
         data = b"" if self.abandoned else self.source.read(size)
+        if not self.source.settings.csv_escape and _BACKSLASH_QUOTE.search(self.last_bytes + data):
+            raise DarError(
+                f"{self.source.name} has a quote after a backslash, as Spark and MySQL write one within a field. "
+                "Set read.csv_escape=backslash, or read.csv_escape=quote if the backslash is part of the text"
+            )
+        self.last_bytes = data[-2:]
         if len(data) < size:
             data, self.ending = data + self.ending[: size - len(data)], self.ending[size - len(data) :]
         return data
@@ -98,7 +108,11 @@ def _batches(source: Source, header: _Header, ragged: list[int]) -> Generator[tu
             rows,
             arrow_csv.ReadOptions(column_names=names, block_size=block, use_threads=False),
             arrow_csv.ParseOptions(
-                delimiter=header.delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=skip
+                delimiter=header.delimiter,
+                escape_char=source.settings.csv_escape == "backslash" and "\\",
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=skip,
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(used, pa.string()), include_columns=sorted(used)),
         )

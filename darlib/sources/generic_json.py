@@ -79,9 +79,11 @@ def read(source: Source) -> Iterator[Chunk | Batch]:
         layout = Layout.of(
             source.name, names, lambda key: values.strings([row.get(key) for row in first]), source.settings
         )
-    except UnrelatedError as error:
+    except UnrelatedError:
+        is_nested = len(first) == 1 and any(isinstance(value, dict | list) for value in first[0].values())
+        error = generic.lacking(source.name, names, source.settings, is_nested)
         if matches(source):
             raise DarError(f"{error}. Posts are one object a line, or one array of them") from None
-        raise
-    source.reading.found = generic.shown(names if first else [])
+        raise error from None
+    source.reading.found = generic.shown(names) if first else source.reading.found
     return jsonfile.read(source, *_by_record(layout), partial(_by_column, layout, first, names))

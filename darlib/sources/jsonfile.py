@@ -14,7 +14,7 @@ import pyarrow as pa
 from darlib.errors import DarError
 from darlib.sources import chunks
 from darlib.sources.chunks import Batch, Chunk
-from darlib.sources.source import NEWLINE, Source, not_text
+from darlib.sources.source import FORMATS, NEWLINE, Source, not_text
 
 Convert = Callable[[list[Any], pa.Table], Chunk]
 Shortcut = Callable[[bytes, pa.Table], Chunk | None]
@@ -84,10 +84,10 @@ def parse(source: Source, kind: Any) -> list[Any]:
             return [_decoder(kind).decode(value) for value in _mended(data)]
         except UnicodeDecodeError:
             raise not_text(source.name) from None
+        except msgspec.ValidationError as error:
+            raise DarError(f"{source.name} is JSON of another shape than expected ({error}). {FORMATS}") from None
         except (ValueError, msgspec.DecodeError) as error:
-            raise DarError(
-                f"{source.name} is cut short or is not the JSON expected: {error}. Export it again"
-            ) from None
+            raise DarError(f"{source.name} is cut short or is not JSON ({error}). Export it again. {FORMATS}") from None
 
 
 def _one_by_one(
@@ -106,6 +106,8 @@ def _one_by_one(
             kept += [position] * len(found)
         except (ValueError, msgspec.DecodeError) as error:
             reason = "not_utf8" if isinstance(error, UnicodeDecodeError) else "malformed"
+            if not failed:
+                source.reading.found = f"{source.name}, position {position}: {error}"
             failed.setdefault(reason, []).append(position)
     for reason, where in failed.items():
         yield chunks.rejected(chunks.origin(source.name, where), reason)

@@ -1,5 +1,6 @@
-"""Reddit comments and submissions, as Pushshift and Arctic Shift publish them."""
+"""Reddit comments and submissions, as Pushshift and Arctic Shift publish them and as Reddit's API lists them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -24,6 +25,21 @@ class Thing(Record):
     body: Any = None
     title: Any = None
     selftext: Any = None
+    distinguished: Any = None
+    locked: Any = None
+
+
+class Node(Thing):
+    """The API wraps each thing with its kind, and things in listings."""
+
+    kind: Any = None
+    data: Node | None = None
+    children: list[Node | str] | None = None
+    replies: Node | str | None = None
+
+
+BOT = "AutoModerator"
+_WRAPPED = re.compile(rb'[\s\[]*\{\s*"(kind|data)"\s*:\s*("(Listing|t[13])"|\{)')
 
 
 def matches(source: Source) -> bool:
@@ -54,7 +70,28 @@ def _has_kind(ids: pa.Array) -> pa.Array:
     return pc.or_(pc.starts_with(ids, "t1_"), pc.starts_with(ids, "t3_"))
 
 
-def _convert(things: list[Thing], where: pa.Table) -> Chunk:
+def _unwrapped(node: Node | str | None) -> Iterator[Node]:
+    if isinstance(node, Node) and node.data:
+        if node.kind in ("t1", "t3", "more"):
+            yield node
+        for child in (*(node.data.children or ()), node.data.replies):
+            yield from _unwrapped(child)
+
+
+def _convert_listings(pages: list[Node | list[Node]], where: pa.Table) -> Chunk:
+    things: list[Any] = []
+    owners, sizes = [], []
+    for index, page in enumerate(pages):
+        nodes = [node for listing in (page if isinstance(page, list) else [page]) for node in _unwrapped(listing)]
+        found = [node.data for node in nodes if node.kind != "more"]
+        things += found
+        owners += [index] * len(found)
+        # A "more" stands for comments that the page leaves out. The opener is on another page.
+        sizes += [len(found) + 2 if len(found) < len(nodes) else None] * len(found)
+    return _convert(things, where.take(pa.array(owners, pa.int64())), sizes)
+
+
+def _convert(things: list[Thing], where: pa.Table, sizes: list[int | None] | None = None) -> Chunk:
     field = values.Fields(things)
     own, link, parent = (_ids(field.raw[name]) for name in ("id", "link_id", "parent_id"))
     own, link = _bare(own), _bare(link)
@@ -82,6 +119,10 @@ def _convert(things: list[Thing], where: pa.Table) -> Chunk:
         "body": unescape(body),
         "markup": pa.repeat("markdown", len(things)),
         "is_opener": opener,
+        "thread_size": pa.array(sizes, pa.int64()) if sizes else pa.nulls(len(things), pa.int64()),
+        "is_bot": values.one_of(author, BOT),
+        "is_staff": values.one_of(field("distinguished"), "moderator", "admin"),
+        "is_closed": pc.and_(opener, values.flags(field("locked"))),
     }
     unusable = {
         "missing_thread_id": pc.and_(thread.is_null(), parent.is_null()),
@@ -91,4 +132,6 @@ def _convert(things: list[Thing], where: pa.Table) -> Chunk:
 
 
 def read(source: Source) -> Iterator[Chunk | Batch]:
+    if _WRAPPED.match(source.head, source.bom):
+        return jsonfile.read(source, Node | list[Node], _convert_listings)
     return jsonfile.read(source, Thing, _convert)

@@ -21,6 +21,11 @@ HEAD_BYTES = 1 << 20
 NEWLINE = re.compile(rb"\n")
 _STEP_BYTES = 1 << 16
 
+FORMATS = (
+    "darlib reads Stack Exchange XML, Discourse, Reddit and GitHub JSON, mbox, ConvoKit, MSDialog, "
+    "and JSONL, CSV or Parquet with the columns thread_id, post_id and body"
+)
+
 
 class UnrelatedError(DarError):
     """The file holds no posts. That is an error only if the user named it."""

@@ -12,7 +12,7 @@ from darlib.config import ReadSettings
 from darlib.errors import DarError
 from darlib.sources import chunks, containers, discourse, formats
 from darlib.sources.chunks import Batch, Chunk
-from darlib.sources.source import Reading, Source, UnrelatedError
+from darlib.sources.source import FORMATS, Reading, Source, UnrelatedError
 
 SAMPLED_FILES = 16
 
@@ -72,7 +72,7 @@ def _divisible(part: Part, settings: ReadSettings) -> bool:
     source = _look(part, settings)
     if source.head.startswith(containers.PARQUET):
         return True
-    return settings.encoding == "utf-8" and not containers.opener(source.head) and formats.divisible(source)
+    return containers.encoding(source) == "utf-8" and not containers.opener(source.head) and formats.divisible(source)
 
 
 def _entangled(parts: Sequence[Part], settings: ReadSettings) -> bool:
@@ -139,5 +139,5 @@ def read(split: Split, settings: ReadSettings) -> Iterator[Chunk]:
     if split.whole and not posts and (reasons.keys() - {"empty_file"} or not reading.empty):
         first = split.parts[0]
         counts = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common()) or "no rows"
-        found = f" {reading.found}." if reading.found else ""
-        raise DarError(f"{first.uri}: no post could be read ({counts}).{found} docs/inputs.md describes the formats")
+        found = f" {reading.found.removesuffix(f'. {FORMATS}')}." if reading.found else ""
+        raise DarError(f"{first.uri}: no post could be read ({counts}).{found} {FORMATS}")

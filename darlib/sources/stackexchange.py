@@ -1,4 +1,4 @@
-"""Posts.xml and Comments.xml of a Stack Exchange data dump.
+"""Posts.xml, Comments.xml and Users.xml of a Stack Exchange data dump.
 
 XML parsers refuse the control characters that these files hold, and take three times as long. A dump's values never
 hold a raw `<` or `"`, so those two bytes divide a whole block into rows and attributes at once.
@@ -16,14 +16,18 @@ from darlib.sources.chunks import Checks, Chunk
 from darlib.sources.source import Source, damaged, not_text
 
 _ROOT = re.compile(
-    rb"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*>)*+<(posts|comments)[\s/>]", re.DOTALL | re.IGNORECASE
+    rb"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*>)*+<(posts|comments|users)[\s/>]", re.DOTALL | re.IGNORECASE
 )
 _ROW = re.compile(rb".(?=<row\s)", re.DOTALL)
-_CLOSED = re.compile(rb"</(posts|comments)\s*>|<(posts|comments)\s*/>", re.IGNORECASE)
+_CLOSED = re.compile(rb"</(posts|comments|users)\s*>|<(posts|comments|users)\s*/>", re.IGNORECASE)
 _NAME = re.compile(rb'(?:<row|")\s+([\w:.-]+)\s*=\s*')
 _SINGLE_QUOTED = re.compile(rb"""(="[^"<]*")|=\s*'([^'<]*)'""")
 _COMMON = {"&lt;": "<", "&gt;": ">", "&#xA;": "\n", "&quot;": '"', "&#xD;": "\r"}
 _REFERENCE = re.compile(r"&(?:#(\d{1,7})|#x([0-9a-fA-F]{1,6})|apos);")
+_COMMUNITY = "-1"
+"""The site's own bot."""
+_MADE_UP_IDS = ("1000000001", "1000000010")
+"""Since 2025 the publisher adds an invented question and answer to each dump."""
 
 
 def matches(source: Source) -> bool:
@@ -121,10 +125,16 @@ def _posts(rows: _Rows, deleted: pa.Array) -> tuple[dict[str, pa.Array], Checks,
         "markup": pa.repeat("html", len(own)),
         "accepted_id": values.prefixed("p", values.name(rows["AcceptedAnswerId"])),
         "is_opener": question,
+        "url": values.prefixed("/questions/", pc.if_else(question, own, None)),
+        "is_closed": values.name(rows["ClosedDate"]).is_valid(),
+        "views": values.integers(rows["ViewCount"]),
+        "deleted": deleted,
     }
+    made_up = pc.and_(values.one_of(own, *_MADE_UP_IDS), values.one_of(columns["author"], _COMMUNITY))
+    columns = chunks.withdraw(columns, {"made_up": made_up})
     unusable = {
         "missing_post_type": kind.is_null(),
-        "missing_parent": pc.and_not(pc.and_(answer, parent.is_null()), deleted),
+        "missing_parent": pc.and_not(pc.and_(answer, parent.is_null()), columns["deleted"]),
     }
     return columns, unusable, {"wiki": pc.and_not(kind.is_valid(), pc.or_(question, answer))}
 
@@ -139,6 +149,7 @@ def _comments(rows: _Rows, deleted: pa.Array) -> tuple[dict[str, pa.Array], Chec
         "body": _unescape(rows["Text"]),
         "markup": pa.repeat("markdown", len(parent)),
         "is_opener": pa.repeat(False, len(parent)),
+        "deleted": deleted,
     }
     return columns, {"missing_parent": pc.and_not(parent.is_null(), deleted)}, {}
 
@@ -146,7 +157,7 @@ def _comments(rows: _Rows, deleted: pa.Array) -> tuple[dict[str, pa.Array], Chec
 def read(source: Source) -> Iterator[Chunk]:
     """Positions are byte offsets."""
     root = _ROOT.match(source.head, source.bom)
-    convert = _posts if root and root[1].lower() == b"posts" else _comments
+    table = root and root[1].lower()
     for at, block in source.blocks(_ROW):
         if source.at_end() and not _CLOSED.search(block, max(block.rfind(b"<row"), 0)):
             raise damaged(source.name, "it has no closing tag")
@@ -159,11 +170,16 @@ def read(source: Source) -> Iterator[Chunk]:
         if not len(where):
             continue
         try:
+            if table == b"users":
+                names = {"author": values.name(rows["Id"]), "author_name": values.name(_unescape(rows["DisplayName"]))}
+                yield chunks.named(pa.table(names).drop_null())
+                continue
             deleted, created = values.name(rows["DeletionDate"]).is_valid(), rows["CreationDate"]
-            columns, unusable, left_out = convert(rows, deleted)
+            columns, unusable, left_out = (_posts if table == b"posts" else _comments)(rows, deleted)
         except pa.ArrowInvalid:
             raise not_text(source.name) from None
-        columns |= {"deleted": deleted, "created_at": times.parse(created, f"{source.name}: CreationDate")}
+        columns["created_at"] = times.parse(created, f"{source.name}: CreationDate")
+        columns["is_bot"] = values.one_of(columns["author"], _COMMUNITY)
         unusable = {
             "malformed": pa.array(rows.malformed),
             **unusable,

@@ -44,7 +44,7 @@ def _zone(name: str | None, offset: int | None) -> int:
     return offset if offset is not None else _ZONE_HOURS[name] * 3600 if name else 0
 
 
-def _from_words(value: str, column: str, order: str | None) -> datetime | None:
+def from_words(value: str, column: str, order: str | None) -> datetime | None:
     with suppress(ValueError, OverflowError):
         time = datetime.fromisoformat(value)
         return time.astimezone(UTC) if time.tzinfo else time
@@ -86,5 +86,5 @@ def parse(given: pa.Array, column: str, order: str | None = None, serials: bool 
             return words.cast(kind).cast(TIME)
     numeric = pc.and_not(pc.match_substring_regex(words, values.NUMBER), pc.match_substring_regex(words, _COMPACT))
     others = pc.if_else(numeric, None, words).dictionary_encode()
-    spelled = pa.array([_from_words(value, column, order) for value in others.dictionary.to_pylist()], TIME)
+    spelled = pa.array([from_words(value, column, order) for value in others.dictionary.to_pylist()], TIME)
     return pc.coalesce(_from_epoch(pc.if_else(numeric, words, None), serials), spelled.take(others.indices))

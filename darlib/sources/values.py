@@ -1,5 +1,6 @@
 """Columns of whatever type a dump has, as the types of the schema."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from darlib.columns import apply_where
 from darlib.schema import ACTS
 
 NUMBER = r"^[+-]?\d+(\.\d*)?([eE][+-]?\d+)?$"
@@ -88,6 +90,15 @@ def optional(values: pa.Array) -> pa.Array:
 
 def person(values: pa.Array) -> pa.Array:
     return _without(name(values), "", "[deleted]")
+
+
+def composed(names: pa.Array) -> pa.Array:
+    """An accented letter can be written as one character or as two, and both must be one author."""
+    return apply_where(names, pc.invert(pc.string_is_ascii(names)), _compose)
+
+
+def _compose(names: pa.Array) -> pa.Array:
+    return pa.array([unicodedata.normalize("NFC", name) for name in names.to_pylist()], pa.string())
 
 
 def prefixed(prefix: str | pa.Array, values: pa.Array) -> pa.Array:

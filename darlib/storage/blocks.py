@@ -52,7 +52,8 @@ class Blocks:
     def unpack(self, schema: pa.Schema) -> pa.Table:
         options = pa.ipc.IpcReadOptions(use_threads=False)
         blocks = [pa.ipc.open_stream(data.as_buffer(), options=options).read_all() for data in self.table["data"]]
-        return pa.concat_tables([schema.empty_table(), *blocks]).combine_chunks()
+        # A block of an older format lacks the newer columns, which are then null.
+        return pa.concat_tables([schema.empty_table(), *blocks], promote_options="default").combine_chunks()
 
     def including(self, rows: pa.Table, keys: np.ndarray, weights: np.ndarray) -> Blocks:
         """Equal keys are adjacent."""

@@ -12,7 +12,7 @@ from typing import Any
 
 import duckdb
 
-from darlib import layout, storage
+from darlib import layout, migration, schema, storage
 from darlib.errors import DarError
 from darlib.tables import periods, terminal
 
@@ -53,11 +53,21 @@ class Output:
         Hive partitioning would take a forum named NULL for none, and a key=value folder above the output for a column.
         """
         folder = layout.forum_folder(self.forum) if self.forum else "forum=*"
+        added = migration.added_since(self.catalog.format, table)
+        files = literal(f"{self.root}/{table}/{folder}/*.parquet")
+        rows = f"read_parquet({files}, filename = true, hive_partitioning = false, union_by_name = {bool(added)})"
+        if added:  # an older output, in which some files have the new columns while it is being migrated
+            kinds = getattr(schema, table)(self.catalog.acts)
+            blanks = ", ".join(f"NULL::{kinds.field(name).type} AS {name}" for name in added)
+            rows = f"(FROM {rows} UNION ALL BY NAME SELECT {blanks} WHERE false)"
+            values = (
+                f"coalesce({name}, {'NULL' if value is None else value}) AS {name}" for name, value in added.items()
+            )
+            rows = f"(SELECT * REPLACE ({', '.join(values)}) FROM {rows})"
         return rf"""(
             SELECT url_decode(regexp_extract(filename, 'forum=([^/]*)/[^/]*$', 1)) AS forum, * EXCLUDE (filename),
                    regexp_extract(filename, '(\d+)\.parquet$', 1)::INTEGER AS part
-            FROM read_parquet({literal(f"{self.root}/{table}/{folder}/*.parquet")}, filename = true,
-                              hive_partitioning = false)
+            FROM {rows}
         )"""
 
 

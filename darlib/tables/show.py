@@ -46,6 +46,7 @@ def lines(output: Output, thread_id: str, why: bool, width: int) -> Iterator[str
         f"thread {thread_id}",
         thread["status"] and thread["status"] + " by the forum's mark" * (thread["status_source"] == "accepted"),
         not thread["is_complete"] and "incomplete",
+        thread["is_closed"] and "closed",
         thread["url"],
     )
     for post in posts:
@@ -73,6 +74,7 @@ def _name(post: Row) -> str:
 def _post(post: Row, is_answer: bool, width: int) -> Iterator[str]:
     yield _facts(
         f"#{post['position']} {_name(post)}" + " (asker)" * post["is_asker"],
+        "bot" if post["is_bot"] else post["is_staff"] and "staff",
         post["created_at"] and f"{post['created_at']:%Y-%m-%d %H:%M}",
         f"post {post['post_id']}",
         "accepted" if post["is_accepted"] else is_answer and "the answer",

@@ -25,6 +25,8 @@ def post_rows(threads: Threads, predicted: Predictions, info: ModelInfo, model_i
         "position": threads.position + 1,
         "is_asker": threads.is_asker,
         "is_accepted": threads.is_accepted,
+        "is_bot": threads.is_bot,
+        "is_staff": filled(posts["is_staff"], False),
         "acts": acts.to_lists(chosen, info.acts),
         "acts_source": pa.array(["model", "input", "correction"]).take(np.maximum(given, 2 * corrected)),
         "next_act": pa.array(outcomes_named).take(predicted.next_probabilities.argmax(1)),
@@ -48,7 +50,7 @@ def thread_rows(threads: Threads, tagged: pa.Table, names: list[str]) -> pa.Tabl
     chosen = acts.to_matrix(whole(tagged["acts"]), names)
     outcome = outcomes(threads, chosen, names)
     summary = (
-        posts.select(["title", "url", "category", "created_at", "thread_size"])
+        posts.select(["title", "url", "category", "created_at", "thread_size", "views"])
         .append_column("thread", pa.array(threads.thread))
         .group_by("thread", use_threads=False)
         .aggregate(
@@ -57,6 +59,7 @@ def thread_rows(threads: Threads, tagged: pa.Table, names: list[str]) -> pa.Tabl
                 ("created_at", "min"),
                 ("created_at", "max"),
                 ("thread_size", "max"),
+                ("views", "max"),
             ]
         )
         .sort_by("thread")
@@ -73,6 +76,8 @@ def thread_rows(threads: Threads, tagged: pa.Table, names: list[str]) -> pa.Tabl
         "n_posts": sizes,
         "n_participants": np.add.reduceat(threads.is_debut, firsts, dtype=np.int32),
         "is_complete": threads.is_opener[firsts] & (sizes >= filled(summary["thread_size_max"], 0)),
+        "is_closed": np.logical_or.reduceat(filled(posts["is_closed"], False), firsts),
+        "views": summary["views_max"],
         "status": _at(pa.array(STATUSES), outcome.status),
         "status_source": pc.if_else(outcome.status >= 0, pc.if_else(outcome.accepted >= 0, "accepted", "acts"), None),
         "first_answer_at": _at(posts["created_at"], outcome.first_answer),
@@ -81,6 +86,6 @@ def thread_rows(threads: Threads, tagged: pa.Table, names: list[str]) -> pa.Tabl
         "answered_by": _at(posts["author"], outcome.answer),
     }
     if "repeat_question" in names:
-        repeats = chosen[:, names.index("repeat_question")] & ~threads.is_asker
+        repeats = chosen[:, names.index("repeat_question")] & ~threads.is_asker & ~threads.is_bot
         columns["n_repeat_questions"] = np.add.reduceat(repeats, firsts, dtype=np.int32)
     return schema.conform(columns, kind)

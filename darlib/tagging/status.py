@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
+from darlib.columns import filled
 from darlib.compiled import compiled
 from darlib.threads import Threads
 
@@ -17,6 +19,7 @@ NEEDED_ACTS = [
     "information_request",
     "clarifying_question",
 ]
+_BARE_BYTES = 40
 
 
 class Outcome(NamedTuple):
@@ -34,7 +37,20 @@ def outcomes(threads: Threads, acts: np.ndarray, names: list[str]) -> Outcome:
     found = np.full((len(Outcome._fields), len(threads)), -1)
     if set(NEEDED_ACTS) <= set(names):
         needed = np.ascontiguousarray(acts[:, [names.index(act) for act in NEEDED_ACTS]])
-        _walk(threads.offsets, needed, threads.is_opener, threads.is_asker, threads.is_accepted, threads.parent, found)
+        # The model takes a bare "Same here." for an answer too. Of 219 labelled ones under 40 bytes, one was.
+        if "repeat_question" in names:
+            is_bare = filled(pc.binary_length(threads.posts["text"]), 0) < _BARE_BYTES
+            needed[is_bare & acts[:, names.index("repeat_question")] & ~threads.is_labelled, 1] = False
+        _walk(
+            threads.offsets,
+            needed,
+            threads.is_opener,
+            threads.is_asker,
+            threads.is_accepted,
+            threads.is_bot,
+            threads.parent,
+            found,
+        )
     return Outcome(*found)
 
 
@@ -45,6 +61,7 @@ def _walk(
     is_opener: np.ndarray,
     is_asker: np.ndarray,
     is_accepted: np.ndarray,
+    is_bot: np.ndarray,
     parent: np.ndarray,
     found: np.ndarray,
 ) -> None:
@@ -56,6 +73,8 @@ def _walk(
             _, answers, positive, negative, requests, clarifies = acts[post]
             if is_accepted[post] and accepted < 0:
                 accepted = post
+            if is_bot[post]:
+                continue
             if first_answer < 0 and not is_asker[post] and (answers or is_accepted[post]):
                 first_answer = post
             if status in (DISCUSSION, CONFIRMED):
@@ -66,10 +85,12 @@ def _walk(
                 status, latest_answer = ANSWERED, post
             if is_asker[post] and positive and (answers or not negative):
                 status, confirmation = CONFIRMED, post
-                answer = parent[post] if parent[post] >= 0 and not is_opener[parent[post]] else latest_answer
+                replies_to_answer = parent[post] >= 0 and not (is_opener[parent[post]] or is_bot[parent[post]])
+                answer = parent[post] if replies_to_answer else latest_answer
             waiting = not is_asker[post] and status in (UNANSWERED, REJECTED) and (waiting or requests or clarifies)
         if accepted >= 0:
-            status, answer, confirmation = CONFIRMED, accepted, confirmation if confirmation >= 0 else accepted
+            status, confirmation = CONFIRMED, confirmation if confirmation >= 0 else accepted
+            answer = -1 if is_bot[accepted] else accepted
         elif waiting:
             status = WAITING
         elif status == DISCUSSION:

@@ -67,7 +67,8 @@ def test_the_summaries(dar, out):
     status, printed, _ = dar(*erase)
     assert (status, len(read(out))) == (0, len(ROWS) - theirs)
     assert all(words in printed for words in (f"Erased {theirs} posts", "quotations", "raw dumps", "object versions"))
-    assert "No stored post had this author" in dar(*erase)[1]
+    assert "No stored post has this author" in (printed := dar(*erase)[1])
+    assert "will not bring the author back" not in printed
 
 
 def test_a_run_in_phases(dar, out):

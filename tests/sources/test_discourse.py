@@ -29,9 +29,18 @@ def test_a_topic(read, save):
         ("101", None, 1, "2", True, None),
         ("104", None, 4, "1", False, True),
         ("105", "104", 5, None, False, None),
+        ("106", None, 6, "1", False, None),
     ]
-    assert result("title", "category", "url", "thread_size") == [("Help", "4", "/t/help/9", 3), *[(None,) * 4] * 2]
-    assert result.reasons == [("moderator_action", True), ("whisper", True)]
+    assert result("title", "category", "url", "thread_size") == [("Help", "4", "/t/help/9", 3), *[(None,) * 4] * 3]
+    assert result("deleted", "withdrawn", "body")[-1] == (True, "whisper", None)
+    assert result.reasons == [("moderator_action", True)]
+
+
+def test_a_reply_in_the_staff_colour_is_a_post_but_a_notice_is_not(read, save):
+    posts = [post(1), post(2, post_type=2, accepted_answer=True), post(3, post_type=2, action_code="closed.enabled")]
+    result = read(save("t.json", topic([*posts, post(4, post_type=2, cooked="")])))
+    assert result("post_id", "is_accepted") == [("101", None), ("102", True)]
+    assert result.reasons == [("moderator_action", True)] * 2
 
 
 def test_a_topic_with_only_its_first_posts_says_that_it_has_more(read, save):
@@ -39,10 +48,13 @@ def test_a_topic_with_only_its_first_posts_says_that_it_has_more(read, save):
     assert (len(result.posts), result("thread_size")[0]) == (20, 27)
 
 
-def test_private_messages_are_left_out(read, save):
+def test_private_messages_are_deletions_without_their_text(read, save):
     save("d/a.json", topic([post(1)], archetype="private_message"))
     result = read(save("d/b.json", json.dumps(topic([post(2)]), indent=2)).parent)
-    assert (result("post_id", "title"), result.reasons) == ([("102", "Help")], [("private_message", True)])
+    assert result("post_id", "title", "body", "withdrawn") == [
+        ("101", None, None, "private_message"),
+        ("102", "Help", "<p>2</p>", None),
+    ]
 
 
 @pytest.mark.parametrize("split_bytes", [100, 1 << 20])

@@ -53,7 +53,7 @@ def test_files_as_people_save_them(read, save, text):
     assert not result.rejects
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_another_encoding_needs_its_setting(read, save, encoding):
     path = save("a.csv", (HEADER + "1,1,Café,ann\n").encode(encoding))
     with pytest.raises(DarError, match=r"a\.csv.*read\.encoding"):
@@ -210,7 +210,7 @@ FRAME = {
     ids=["arrow", "chunked", "pandas", "polars", "polars with views"],
 )
 def test_tables_in_memory(table):
-    posts, rejects = sources.from_table(table, ReadSettings())
+    posts, rejects, _ = sources.from_table(table, ReadSettings())
     assert posts.schema == schema.RAW
     assert not len(rejects)
     assert posts.select([*FRAME, "source_position"]).to_pydict() == FRAME | {

@@ -46,10 +46,10 @@ a log
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_messages(read, save, newline):
     result = read(save("2020-January.txt", MBOX.replace("\n", newline)))
-    assert result("post_id", "thread_id", "parent_id", "author", "is_opener", "body", "markup") == [
-        ("a@x", "a@x", None, "ann@example.org", True, "Hello\nFrom what I see it fails.\nFrom here too.", "plain"),
-        ("b@x", None, "a@x", "bo@example.org", False, "Voilà", "plain"),
-        ("c@x", "a@x", "b@x", "cy@example.org", False, "<p>Thanks</p>", "html"),
+    assert result("post_id", "references", "parent_id", "author", "body", "markup") == [
+        ("a@x", "", None, "ann@example.org", "Hello\nFrom what I see it fails.\nFrom here too.", "email"),
+        ("b@x", "a@x", "a@x", "bo@example.org", "Voilà", "email"),
+        ("c@x", "a@x b@x", "b@x", "cy@example.org", "Thanks", "email"),
     ]
     first = ("help.example.org", "Café", "Ann A", datetime(2020, 1, 6, 10, tzinfo=UTC))
     assert result("forum", "title", "author_name", "created_at")[0] == first

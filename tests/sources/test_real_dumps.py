@@ -12,7 +12,7 @@ pytestmark = pytest.mark.skipif(not DUMPS.is_dir(), reason="needs ../shared/data
     ("name", "posts", "left_out", "threads"),
     [
         ("convokit/reddit-cornell-sample.tar.gz", 1519, 0, 50),
-        ("discourse/urho3d.tar.xz", 36895, 95, 5046),
+        ("discourse/urho3d.tar.xz", 36898, 92, 5046),
         ("jsonl/mixed-forums.jsonl.gz", 6096, 0, None),
         ("reddit/RC_2005-12.zst", 1075, 0, None),
         ("stackexchange/iot.stackexchange.com.7z", 1140 + 1607 - 312, 312, None),

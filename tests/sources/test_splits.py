@@ -75,7 +75,7 @@ def test_planning_opens_few_of_many_files(save, monkeypatch):
         ("b.csv", "id,text\n1,Hi\n", "Columns found: 'id', 'text'"),
         ("b.csv", "thread_id,post_id,words\n1,1,Hi\n", "no column 'body'"),
         ("b.json", {"posts": [ROW, ROW]}, "one object a line"),
-        ("b.jsonl", (json.dumps(ROW) + "\n").encode("utf-16"), "read.encoding"),
+        ("b.jsonl", (json.dumps(ROW) + "\n").encode("utf-16-le"), "read.encoding"),
         ("Posts.xml", "", "it is empty"),
     ],
 )

@@ -6,7 +6,7 @@ WITH rejected AS (
     SELECT forum, thread_id,
            max(position) FILTER (is_asker AND list_contains(acts, 'negative_feedback')) AS failure,
            max(created_at) FILTER (is_asker AND list_contains(acts, 'negative_feedback')) AS failed_at,
-           max(position) FILTER (NOT is_asker) AS last_reply
+           max(position) FILTER (NOT is_asker AND NOT is_bot) AS last_reply
     FROM posts SEMI JOIN rejected USING (forum, thread_id)
     GROUP BY ALL
 )

@@ -4,7 +4,7 @@ WITH offered AS (
     SELECT forum, author, arg_max(author_name, coalesce(created_at, '-infinity')) AS author_name,
            count(*) FILTER (list_contains(acts, 'potential_answer') AND recent(created_at)) AS answers
     FROM posts
-    WHERE NOT is_asker
+    WHERE NOT is_asker AND NOT is_bot
     GROUP BY ALL
 ), confirmed AS (
     SELECT forum, answered_by AS author, count(*) AS confirmed_answers

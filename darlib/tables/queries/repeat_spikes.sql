@@ -3,7 +3,7 @@
 WITH repeats AS (
     SELECT forum, date_trunc('week', created_at::DATE)::DATE AS week, thread_id, count(*) AS n, max(created_at) AS latest
     FROM posts
-    WHERE list_contains(acts, 'repeat_question') AND NOT is_asker AND created_at IS NOT NULL
+    WHERE list_contains(acts, 'repeat_question') AND NOT is_asker AND NOT is_bot AND created_at IS NOT NULL
     GROUP BY ALL
 ), weeks AS (
     SELECT forum, week, sum(n)::BIGINT AS repeat_questions, max(latest) AS latest,

@@ -1,0 +1,126 @@
+"""What programs and habit add to a mail: signatures, list footers, disclaimers and notes about attachments."""
+
+import re
+
+_REST_OF_PARAGRAPH = r".*+(?:\n[ \t]*+\S.*+){0,12}+"
+_REST_OF_NOTE = r""".*+(?:\n(?:(?:an )?e?mail to |Groups )?["<]?(?:http|\S+@|\[email\]|[^\n]{0,60}" group\.).*+)*+"""
+_NOTES = [
+    r"\[\[alternative \w+ version deleted\]\]",
+    r"\[Non-text portions of this message have been removed\]",
+    r"-{5,} ?(?:next part|n\S+chster Teil|section suivante|pr\S+xima parte|parte successiva) ?-{5,}",
+    r"(?:An?|Ein\w*|Une?|Se ha) [^\n]{0,70}(?:scrubbed|abgetrennt|nettoyée?|borrado[^\n]{0,40}) ?\.\.\."
+    r"(?:\n(?:\w+[^\n:]{0,20}:.*+|[ \t].*+)){0,8}",
+    r"(?:Sent (?:from|with|using|via) (?:my |the |[A-Z])|Get Outlook for|Von meinem \w+ gesendet"
+    r"|Envoy. (?:de|depuis) mon|Enviado (?:desde mi|do meu))"
+    r"(?!.*\b(?:I|it|is|was|but|not|and|works?|fails?)\b).{0,100}+(?=\n|\Z)",
+    r"This e-?mail has been checked for viruses" + _REST_OF_NOTE,
+    r"-----BEGIN PGP SIGNED MESSAGE-----(?:\nHash:.*+)?",
+    r"-----BEGIN PGP SIGNATURE-----(?:\n[^-\n]*+){0,40}\n-----END PGP SIGNATURE-----",
+    r"\[?(?:(?:CAUTION|WARNING|EXTERNAL)\W{1,3})This (?:e-?mail|message) (?:originated|is|came|was sent) from.*+",
+    r"You received this message because you are subscribed" + _REST_OF_NOTE,
+    r"To (?:unsubscribe from this (?:group|list|topic)[^\n]{0,70}send|view this discussion (?:on the web )?visit)"
+    + _REST_OF_NOTE,
+    r"For more options, visit (?:this group at|https://groups)" + _REST_OF_NOTE,
+    r"To post to this group, send e" + _REST_OF_NOTE,
+    r"(?:Your use of )?Yahoo! Groups (?:Links|is subject to)(?:\s*+(?:<\*>|\* |http|\S+@|\[email\]).*+)*+",
+]
+_NOTE = re.compile(rf"\n[ \t]*+(?=[-\[A-Z])(?:{'|'.join(_NOTES)})")
+_RULED = [
+    re.compile(rf"{rule}[ \t]*+(\n{_REST_OF_PARAGRAPH})") for rule in ("_" * 20 + "_*+", r"\n[ \t]*+[-=~*]{20,}+")
+]
+_FOOTER = re.compile(r"(?im)mailing list[ \t]*(?:$|--|[-<(:])|/listinfo\b|^\W*(?:to )?unsubscribe\b")
+_DELIMITER = re.compile(r"\n--(?:( |=20)|[ ?]*+)(?=\n)")
+_POSTSCRIPT = re.compile(r"\n[ \t]*+(?:P\.? ?P?\.?S\b|\[[\d*]++\])")
+_LEGAL = re.compile(
+    r"confidential|intended (?:recipient|solely|only|for the)|privileged|in error|prohibited|notify the sender"
+    r"|disclos|addressee|charitable body|registration number|unauthori[sz]ed"
+)
+_THIS_MAIL = re.compile(r"(?i)this (?:e-?mail|message|communication|transmission)|is a charit")
+
+_CLOSING = re.compile(
+    r"(?i)\W*(?:(?:with |all the |all |very |my )*(?:best|kind(?:est)?|warm(?:est)?|many)(?: regards| wishes)?|regards"
+    r"|cheers|sincerely|yours\b.{0,12}|(?:many )?thanks?\b.{0,30}|hth|br|cordialement|saludos"
+    r"|.{0,20}gr(?:ü|ue|\?).{1,3}e)\W*"
+)
+_CONTACT = re.compile(
+    r"(?i:\b(?:tel|phone|telephone|fax|mobile|cell|office|e-?mail|orcid|twitter|skype|pronouns)\b\.? ?: ?\S)"
+    r"|\+\d\d?[ (.-]\d|\(?\b\d{3}\)?[ .-]\d{3}[.-]\d{4}\b|\[phone\]"
+    r"|\b(?:Prof(?:essor|\.)|Lecturer|Ph\.?D|Universi|Institut|Department|Dept|School of|College|Laborator|Faculty"
+    r"|Scientist|Director|Engineer\b|Researcher|Fellow\b|Statistician|Manager\b|Cent(?:er|re) for|GmbH|Inc\b|Ltd\b)"
+)
+_PROSE = re.compile(
+    r"(?<![\w./@-])(?:I|[Ii]t|is|are|was|were|you|my|this|that|not|can|have|has|will|would|should|but|be|try|[Tt]hanks?"
+    r"|[Pp]lease|[Ee]rror|works?|same|too)(?![\w/@-]|\.\w)|\w\?(?:\s*$)|<-|[{}]|;$"
+)
+_NAME = re.compile(r"[-\s/*_]*+(?:[^\W\d][\w.'?-]*+,? ?){1,5}\W*")
+_WHEREABOUTS = re.compile(r" \| |^\W*https?://\S+$|\w <\S+(?:@| at )|\[email\]")
+_MOST_LINES = 14
+
+
+def _without_footers(text: str) -> str:
+    text = _NOTE.sub("", text)
+    if "list" in text or "nsubscribe" in text:
+        for ruled in _RULED:
+            text = ruled.sub(lambda block: "" if _FOOTER.search(block[1]) else block[0], text)
+    return text
+
+
+def _without_disclaimers(text: str) -> str:
+    """A writer who quotes such words in a question does so in the first paragraph, or uses few of them."""
+    if not any(word in text for word in ("onfidential", "intended", "charitable", "privileged")):
+        return text
+    first, *others = re.split(r"(?=\n[ \t]*\n)", text)
+    legal = [bool(_THIS_MAIL.search(one)) and len(set(_LEGAL.findall(one.lower()))) > 1 for one in others]
+    return "".join([first, *(one for one, is_legal in zip(others, legal, strict=True) if not is_legal)])
+
+
+def _without_delimited(text: str) -> str:
+    """The standard delimiter is "-- ". Writers also use "--" as a rule, so under that one the lines must fit."""
+    for delimiter in _DELIMITER.finditer(text, max(len(text) - 4000, 0)):
+        end = postscript.start() if (postscript := _POSTSCRIPT.search(text, delimiter.end())) else len(text)
+        lines = [line for line in text[delimiter.end() : end].split("\n") if line.strip()]
+        if len(lines) <= 2 * _MOST_LINES if delimiter[1] else _is_signature(lines):
+            return text[: delimiter.start()] + text[end:]
+    return text
+
+
+def _is_signature(lines: list[str]) -> bool:
+    if len(lines) > _MOST_LINES or (lines and _PROSE.search(lines[0])):
+        return False
+    if not lines or _WHEREABOUTS.search(lines[0]):
+        return True
+    is_signed = _NAME.fullmatch(lines[0]) or any(map(_CONTACT.search, lines))
+    return bool(is_signed) and not any(map(_PROSE.search, lines[:2]))
+
+
+def _without_contact_details(text: str) -> str:
+    """A block near the end, from a name on, that has a title, an employer or a number and no sentence."""
+    lines = text.rstrip().rsplit("\n", 3 * _MOST_LINES)
+    start, end, contacts, sentences = 0, len(lines), 0, 0
+    for number in range(len(lines) - 1, 0, -1):
+        if not (line := lines[number].strip()):
+            continue
+        if _CLOSING.fullmatch(line) or end - number > 2 * _MOST_LINES:
+            break
+        if _PROSE.search(line) or line.startswith(("[", "#")):
+            sentences += 1
+            if start or sentences > 4:
+                break
+            end, contacts = number, 0  # a motto or a postscript under the block stays
+            continue
+        contacts += bool(_CONTACT.search(line))
+        if contacts > bool(sentences) and end - number > 1 and _NAME.fullmatch(line):
+            start = number
+    above = "\n".join(lines[:start]).rstrip()
+    if not above or above.endswith(":"):  # there is none, or it is what the writer points to
+        return text
+    # The name itself is the writer's, where it stands right under the closing words.
+    name = lines[start : start + 1] if _CLOSING.fullmatch(above.rpartition("\n")[2]) else []
+    return "\n".join([above, *name, *lines[end:]])
+
+
+def without_boilerplate(text: str) -> str:
+    """`text` is a stretch between quotations, and starts with a newline."""
+    if not text or text.isspace():
+        return ""
+    return _without_contact_details(_without_delimited(_without_disclaimers(_without_footers(text))))
