@@ -1,6 +1,7 @@
 """Arrow columns as NumPy arrays and back, without copies where the layout allows."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +74,8 @@ def to_bytes(column: Column) -> Ragged:
     array = whole(column)
     if array.null_count:
         array = array.fill_null("")
-    _, offsets, data = array.cast(pa.large_binary()).buffers()
+    array = array.cast(pa.large_binary())  # which may drop a slice's offset
+    _, offsets, data = array.buffers()
     if not len(array):
         return Ragged(np.frombuffer(b"", np.uint8), np.zeros(1, np.int64))
     values = np.frombuffer(memoryview(data).toreadonly(), np.uint8)
@@ -101,3 +103,12 @@ def apply_where(array: pa.Array, mask: pa.Array, change: Callable[[pa.Array], pa
     """Runs a costly `change` on the rows that need it."""
     mask = mask.fill_null(False)
     return pc.replace_with_mask(array, mask, change(array.filter(mask))) if mask.true_count else array
+
+
+def each(change: Callable[[str], str], text: pa.Array) -> pa.Array:
+    return pa.array(map(change, text.to_pylist()), pa.string(), size=len(text))
+
+
+def where_found(text: pa.Array, pattern: str, change: Callable[[str], str]) -> pa.Array:
+    """Changes the rows that hold the pattern. Arrow finds them many times faster than Python's `re` would."""
+    return apply_where(text, pc.match_substring_regex(text, pattern), partial(each, change))

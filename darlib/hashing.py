@@ -9,6 +9,7 @@ from darlib.compiled import compiled
 
 START = np.uint64(0xCBF29CE484222325)
 _NULL = -(1 << 63)
+_LONG = 200
 
 
 @numba.njit(inline="always")
@@ -25,10 +26,35 @@ def finish(state: np.uint64) -> np.uint64:
 
 
 @compiled
+def _absorb_heads(
+    states: np.ndarray, data: np.ndarray, starts: np.ndarray, lengths: np.ndarray, rows: np.ndarray
+) -> None:
+    """Each step waits for the one before, so four rows at once are far faster. `rows` come shortest first."""
+    for group in range(0, len(rows) - 3, 4):
+        four, size = rows[group : group + 4], lengths[rows[group]]
+        a, b, c, d = states[four]
+        text_a, text_b = data[starts[four[0]] :], data[starts[four[1]] :]
+        text_c, text_d = data[starts[four[2]] :], data[starts[four[3]] :]
+        for at in range(size):
+            a, b, c, d = step(a, text_a[at]), step(b, text_b[at]), step(c, text_c[at]), step(d, text_d[at])
+        states[four[0]], states[four[1]], states[four[2]], states[four[3]] = a, b, c, d
+        for row in four:
+            starts[row] += size
+
+
 def absorb(states: np.ndarray, data: np.ndarray, offsets: np.ndarray) -> None:
+    starts = offsets[:-1]
+    if offsets[-1] - offsets[0] > _LONG * len(states):
+        starts, lengths = starts.copy(), np.diff(offsets)
+        _absorb_heads(states, data, starts, lengths, np.argsort(lengths))
+    _absorb_rest(states, data, starts, offsets[1:])
+
+
+@compiled
+def _absorb_rest(states: np.ndarray, data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
     for row in range(len(states)):
         state = states[row]
-        for byte in data[offsets[row] : offsets[row + 1]]:
+        for byte in data[starts[row] : ends[row]]:
             state = step(state, byte)
         states[row] = finish(state)
 

@@ -32,8 +32,9 @@ def is_mail(raw: pa.Table) -> np.ndarray:
 
 def subject_keys(titles: Column) -> pa.Array:
     """Equal for subjects that differ only in Re:, list tags, capitals or wrapping. Null for an empty one."""
-    bare = pc.replace_substring_regex(pc.utf8_lower(titles), rf"^(\s*({_TAG}|{_REPLY}))*|\s+", "")
-    return pa.array(hashing.key(bare), mask=filled(pc.binary_length(bare), 0) == 0)
+    distinct = whole(titles).dictionary_encode()
+    bare = pc.replace_substring_regex(pc.utf8_lower(distinct.dictionary), rf"^(\s*({_TAG}|{_REPLY}))*|\s+", "")
+    return pa.array(hashing.key(bare), mask=filled(pc.binary_length(bare), 0) == 0).take(distinct.indices)
 
 
 def messages(mail: pa.Table) -> pa.Table:
@@ -46,7 +47,7 @@ def messages(mail: pa.Table) -> pa.Table:
 class _Message(NamedTuple):
     forum: str | None
     id: str
-    references: list[str]
+    references: str
     subject: int | None
     time: int
     says_reply: bool
@@ -79,13 +80,13 @@ class _Threads:
 
     def place_without_ancestor(self, message: _Message) -> tuple[str, bool]:
         """The thread of a message none of whose ancestors is here, and whether it opens that thread."""
-        keys = [(ancestor, message.subject) for ancestor in message.references]
+        keys = [(ancestor, message.subject) for ancestor in message.references.split()]
         thread = next(filter(None, map(self.by_absent_ancestor.get, keys)), None) or self._recent(message)
         opens = not (thread or message.says_reply or (message.has_quote and len(keys) > 1))
         if not thread:
             # Named after the first message, the thread is whole if that comes later. But unrelated questions that
             # were sent as replies to one digest are not one thread.
-            thread = (message.references or [message.id])[0]
+            thread = keys[0][0] if keys else message.id
             if self.subjects.get(thread, {None}).isdisjoint((None, message.subject)):
                 thread = message.id
         self.by_absent_ancestor |= dict.fromkeys(keys, thread)
@@ -99,7 +100,7 @@ def _with_lists(mail: pa.Table, found: list[_Message]) -> list[_Message]:
     counts = Counter((source, message.forum) for source, message in zip(sources, found, strict=True) if message.forum)
     usual, named = dict(pair for pair, _ in reversed(counts.most_common())), []
     for message, source in zip(found, sources, strict=True):
-        ancestors = (lists.get(ancestor) for ancestor in reversed(message.references))
+        ancestors = (lists.get(ancestor) for ancestor in reversed(message.references.split()))
         named.append(message._replace(forum=message.forum or next(filter(None, ancestors), usual.get(source))))
     return named
 
@@ -107,7 +108,6 @@ def _with_lists(mail: pa.Table, found: list[_Message]) -> list[_Message]:
 def place(mail: pa.Table, known: pa.Table | None = None, forum: str | None = None) -> pa.Table:
     """A row of PLACED for each of MESSAGES. `forum` is for those whose list cannot be told."""
     columns = [mail[name].to_pylist() for name in ("forum", "post_id", "references", "subject")]
-    columns[2] = list(map(str.split, columns[2]))
     columns.append(filled(mail["created_at"], 0).tolist())
     columns += [filled(mail[name], False).tolist() for name in ("says_reply", "has_quote")]
     found = list(map(_Message._make, zip(*columns, strict=True)))
@@ -126,12 +126,17 @@ def place(mail: pa.Table, known: pa.Table | None = None, forum: str | None = Non
     openers: set[tuple[str | None, str]] = set()
     for row in np.argsort(filled(mail["created_at"], 0), kind="stable").tolist():
         name, threads = forums[row], lists[forums[row]]
+        message = found[row]
+        thread = threads.of_message.get(message.references.rpartition(" ")[2])
+        if thread and message.id not in threads.of_message:  # as with most: its parent came before it
+            threads.add(message.id, thread, message.subject, message.time)
+            continue
         # Up to the nearest ancestor that has a thread. A wrong clock may have put a reply before its parent.
         chain: dict[str, _Message] = {}
         message_id: str | None = found[row].id
         while message_id and message_id not in threads.of_message and message_id not in chain:
             message = chain[message_id] = found[row_of[name, message_id]]
-            ancestors = (one for one in reversed(message.references) if one != message.id)
+            ancestors = (one for one in reversed(message.references.split()) if one != message.id)
             message_id = next((one for one in ancestors if (name, one) in row_of or one in threads.of_message), None)
         if not (thread := threads.of_message.get(message_id or "")):
             thread, opens = threads.place_without_ancestor(message)

@@ -59,7 +59,7 @@ def _format_1_address(header: str, reply_to: str) -> str:
 
 
 @lru_cache(1 << 14)
-def sender(header: str, original: str, reply_to: str, copied_to: str) -> Sender:
+def sender(header: str, original: str = "", reply_to: str = "", copied_to: str = "") -> Sender:
     """From the headers From, X-Original-From, Reply-To and Cc."""
     address, name = _mailbox(header)
     if via := _VIA.fullmatch(name):

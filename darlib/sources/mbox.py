@@ -28,6 +28,7 @@ _FROM = (
 _FIRST = re.compile(rb"\s*" + _FROM)
 _BOUNDARY = re.compile(rb"\n(?=" + _FROM + rb")")
 _BRACKETED = re.compile(r"<([^<>\s]+)>")
+_UNSPACED_ID = re.compile(r"<([^<>]++)>")
 _COLUMNS = (
     *("forum", "post_id", "parent_id", "references", "author", "author_name", "former_author", "created_at"),
     *("title", "body", "markup", "is_bot"),
@@ -43,7 +44,7 @@ def matches(source: Source) -> bool:
 
 def _ids(header: str) -> list[str]:
     """Archivers wrap a long id in the middle."""
-    return _BRACKETED.findall(header.replace(" ", "").replace("\t", ""))
+    return _UNSPACED_ID.findall(header.replace(" ", "").replace("\t", ""))
 
 
 def _as_utf8(text: str) -> str:
@@ -63,8 +64,8 @@ def _row(mail: Any, message: bytes, from_line: bytes, latest_year: int) -> tuple
     if replied and replied != references[-1:]:
         references += replied
     sender = header("from", "")
-    others = ("x-original-from", "reply-to", "cc") if "via " in sender else ("", "", "")
-    address, name, former = mail_headers.sender(sender, *(header(other, "") for other in others))
+    others = [header(name, "") for name in ("x-original-from", "reply-to", "cc")] if "via " in sender else ()
+    address, name, former = mail_headers.sender(sender, *others)
     time = mail.date_parsed
     if not time or not mail_headers.is_plausible(time, latest_year):
         time = mail_headers.sent_at(header("date", ""), from_line.decode("latin-1"), latest_year)
@@ -105,7 +106,9 @@ def read(source: Source) -> Iterator[Chunk]:
         rows, kept, broken = [], [], []
         for start, stop in pairwise(edges.tolist()):
             headers = block.index(b"\n", start) + 1
-            message = block[headers:stop].replace(b"\n>From ", b"\nFrom ")
+            message = block[headers:stop]
+            if b">From " in message:
+                message = message.replace(b"\n>From ", b"\nFrom ")
             try:
                 rows.append(_row(parse_email(message, mode="lazy"), message, block[start:headers], latest_year))
                 kept.append(at + start)

@@ -6,7 +6,10 @@ The rules lean one way: where quoted text cannot be told from the writer's, it s
 import re
 from typing import NamedTuple
 
-from darlib.text.signatures import without_boilerplate
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from darlib.text.signatures import without_boilerplate, without_notes
 
 _QUOTE, _CODE = "\n>", "\n`code`"
 _QUOTED_LINES = re.compile(r"(\n[ \t]*+>.*+(?:\n(?:[ \t]*+\n)*+[ \t]*+>.*+)*+)")
@@ -35,29 +38,41 @@ _MAIL_FIELD = re.compile(
     r"|Sendt|Temat|Aihe|Konu|[^\0-~]+|\?+)[ :*]"
 )
 _RULE = re.compile(r"(?:\n[ \t]*+(?:[-_=*]{2}.{0,60}|Begin forwarded message:)|_{20,})\s*\Z")
-_ORIGINAL = re.compile(
-    r"\n[ \t?\ufeff]*+-{2,}+ ?(?:Original|Ursprüngliche|Message d'origine|Mensaje original|Messaggio originale"
-    r"|Mensagem orig|Oorspronkelijk|Forwarded|Weitergeleitete|Исходное|原始邮件|Reply message)"
-    r"[^\n]{0,30}--[ \t]*+(?=\n|\Z)",
-    re.IGNORECASE,
+_ORIGINAL_WORDS = (
+    "Original|Ursprüngliche|Message d'origine|Mensaje original|Messaggio originale|Mensagem orig|Oorspronkelijk"
+    "|Forwarded|Weitergeleitete|Исходное|原始邮件|Reply message"
 )
+_ORIGINAL = re.compile(rf"(?i)\n[ \t?\ufeff]*+-{{2,}}+ ?(?:{_ORIGINAL_WORDS})[^\n]{{0,30}}--[ \t]*+(?=\n|\Z)")
+_SIGN_OF_COPY = (
+    rf"\n(?:[ \t*\xa0]*({_FROM})[ *\xa0]*[:：]|[^>\n]*--[ \xa0]?(?i:{_ORIGINAL_WORDS})"
+    rf"|([^>\n].*)?({_ADDRESS.pattern}|{_WROTE}).*:[\s\xa0]*\n[ \t]*[^>\s])"
+)
+"""Arrow looks for this in a whole column, which spares most mails the slower search."""
+_BELOW = r"(?: \w+){0,2} (?:below|in (?:red|blue|bold|caps))"
 _ANSWERS_BELOW = re.compile(
-    r"(?i)\bin-?line\b(?! (?:func|code|assem|pack))|interspersed|interleaved"
-    r"|(?:answers?|repl(?:y|ies)|comments?|responses?|responded|answered)(?: \w+){0,2}"
-    r" (?:below|in (?:red|blue|bold|caps))"
+    r"i(?<!\wi)n-?line\b(?! (?:func|code|assem|pack))|interspersed|interleaved"
+    rf"|answer(?:s|ed)?{_BELOW}|repl(?:y|ies){_BELOW}|comments?{_BELOW}|respon(?:ses?|ded){_BELOW}"
 )
 
 
 def _is_attribution(line: str) -> bool:
     """Whether a line says who wrote the quotation under it, in any language."""
-    has_verb, has_colon = bool(_VERB.search(line)), line.endswith((":", "："))
     has_date, has_address = bool(_DATE.search(line)), bool(_ADDRESS.search(line))
-    if _SENTENCE.search(line) and not (has_date and has_address and _LEAD.match(line)):
+    if not (has_date and has_address and _LEAD.match(line)) and _SENTENCE.search(line):
         return False
-    if has_verb:
+    if line.endswith(" wrote:") or _VERB.search(line):
         return has_date or has_address or bool(_NAME_WROTE.fullmatch(line))
     is_stamped = has_date and (has_address or (len(_DATE.findall(line)) > 1 and bool(_LEAD.match(line))))
-    return has_colon and (is_stamped or line.startswith("Quoting ") or (has_address and line.endswith(">:")))
+    is_addressed = line.startswith("Quoting ") or (has_address and line.endswith(">:"))
+    return line.endswith((":", "：")) and (is_stamped or is_addressed)
+
+
+def _is_wrapped(line: str, only_other_line: str) -> bool:
+    """Whether an attribution may start on this line and go on below it."""
+    if not line or line.endswith((".", "?", "!", ":")):
+        return False
+    is_stamped = _LEAD.match(line) and (_DATE.search(line) or _ADDRESS.search(line))
+    return bool(is_stamped or line.endswith("<") or _VERB.fullmatch(only_other_line.strip(" :")))
 
 
 def _before_attribution(text: str) -> str | None:
@@ -67,12 +82,12 @@ def _before_attribution(text: str) -> str | None:
         return None
     lines = text.rsplit("\n", 3)
     for count in range(len(lines) - 1, 0, -1):
-        first, joined = lines[-count].strip(), " ".join(line.strip() for line in lines[-count:])
-        is_stamped = _LEAD.match(first) and (_DATE.search(first) or _ADDRESS.search(first))
-        is_wrapped = is_stamped or first.endswith("<") or (count == 2 and _VERB.fullmatch(lines[-1].strip(" :")))
-        if len(joined) > 400 or not (count == 1 or (is_wrapped and not first.endswith((".", "?", "!", ":")))):
+        first = lines[-count].strip()
+        if count > 1 and not _is_wrapped(first, lines[-1] if count == 2 else ""):
             continue
-        if (run_on := _RUN_ON.search(joined)) and 0 < run_on.start() < len(first) and not _LEAD.match(first):
+        if len(joined := " ".join(map(str.strip, lines[-count:]))) > 400:
+            continue
+        if not _LEAD.match(first) and (run_on := _RUN_ON.search(joined)) and 0 < run_on.start() < len(first):
             return "\n".join([*lines[:-count], first[: run_on.start()]])
         if _is_attribution(joined):
             return "\n".join(lines[:-count])
@@ -128,15 +143,16 @@ def _find_copy(text: str) -> _Copy | None:
 
 def _may_have_written_below(above: str) -> bool:
     """Under a copy there is more by a writer who says so, has only greeted so far, or has pasted it after a colon."""
-    words = above.replace(_QUOTE, "").strip()
+    words = without_notes(above).replace(_QUOTE, "").strip()
     is_greeting = len(words) < 40 and "\n" not in words and words.endswith(",")
-    return not words or is_greeting or words.endswith(":") or bool(_ANSWERS_BELOW.search(words))
+    return not words or is_greeting or words.endswith(":") or bool(_ANSWERS_BELOW.search(words.lower()))
 
 
-def own_words(body: str) -> str:
-    pieces = _pieces("\n" + body.replace("\r\n", "\n").replace("\xa0", " "))
+def _stretches(body: str, may_have_copy: bool) -> list[str]:
+    """The writer's text and the markers, in order."""
+    pieces = _pieces((body.replace("\r\n", "\n") if "\r" in body else body).replace("\xa0", " "))
     kept: list[str] = []
-    cuts_copies, held = True, ""
+    cuts_copies, held = may_have_copy, ""
     for text, quoted in zip(pieces[::2], [*pieces[1::2], ""], strict=True):
         text, held, marker = held + text, "", quoted and _QUOTE
         above = _before_attribution(text) if quoted else None
@@ -148,7 +164,7 @@ def own_words(body: str) -> str:
             marker = _CODE
         text = text if above is None else above
         while cuts_copies and (copy := _find_copy(text)):
-            kept.append(without_boilerplate(text[: copy.start]))
+            kept.append(text[: copy.start])
             text = text[copy.end :]
             if quoted and not text.strip():  # the header was the attribution of the quotation
                 break
@@ -156,11 +172,16 @@ def own_words(body: str) -> str:
             cuts_copies = not (is_interleaved or _may_have_written_below("".join(kept)))
             kept.append(_QUOTE)
             if cuts_copies:
-                return _joined(kept)
-        kept += [without_boilerplate(text), marker]
-    return _joined(kept)
+                return kept
+        kept += [text, marker]
+    return kept
 
 
-def _joined(pieces: list[str]) -> str:
-    """Without empty pieces, so that quotations with only a signature between them become one."""
-    return "".join(piece for piece in pieces if piece and not piece.isspace())
+def own_words(bodies: pa.Array) -> pa.Array:
+    bodies = pc.binary_join_element_wise("\n", bodies, "")
+    signs = pc.match_substring_regex(bodies, _SIGN_OF_COPY).to_pylist()
+    mails = pa.array(map(_stretches, bodies.to_pylist(), signs), pa.list_(pa.string()), size=len(bodies))
+    stretches = without_boilerplate(mails.values)
+    # Quotations with only a signature between them become one.
+    stretches = pc.if_else(pc.utf8_is_space(stretches), "", stretches)
+    return pc.binary_join(pa.ListArray.from_arrays(mails.offsets, stretches), "")

@@ -1,13 +1,12 @@
 """A post's body as text in which quotes and code are markers, not the writer's words."""
 
 import html
-from collections.abc import Callable
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from darlib.columns import Column, apply_where, from_bytes, to_bytes, whole
+from darlib.columns import Column, apply_where, each, from_bytes, to_bytes, where_found, whole
 from darlib.text import bbcode, mail, markdown
 from darlib.text.tags import strip_tags
 
@@ -29,8 +28,8 @@ def to_text(body: Column, markup: Column) -> pa.Array:
     page = whole(body).fill_null("")
     page = apply_where(page, pc.equal(markup, "plain"), _plain_to_html)
     page = apply_where(page, pc.equal(markup, "email"), _mail_to_html)
-    page = apply_where(page, pc.equal(markup, "markdown"), partial(_each, markdown.to_html))
-    page = _where_found(page, bbcode.CLOSING_TAG, bbcode.to_html)
+    page = apply_where(page, pc.equal(markup, "markdown"), partial(each, markdown.to_html))
+    page = where_found(page, bbcode.CLOSING_TAG, bbcode.to_html)
     text = from_bytes(strip_tags(to_bytes(page)), pa.string())
     text = apply_where(text, pc.match_substring_regex(text, "&"), _unescape)
     return apply_where(text, is_placeholder(text), lambda removed: pa.repeat("", len(removed)))
@@ -49,23 +48,15 @@ def is_placeholder(text: Column) -> pa.Array:
     return whole(pc.match_substring_regex(text, _PLACEHOLDER))
 
 
-def _each(change: Callable[[str], str], text: pa.Array) -> pa.Array:
-    return pa.array(map(change, text.to_pylist()), pa.string(), size=len(text))
-
-
-def _where_found(text: pa.Array, pattern: str, change: Callable[[str], str]) -> pa.Array:
-    return apply_where(text, pc.match_substring_regex(text, pattern), partial(_each, change))
-
-
 def _plain_to_html(text: pa.Array) -> pa.Array:
     """A table from phpBB names no markup, but its posts show that they are not plain."""
     is_phpbb = pc.match_substring_regex(text, f"{bbcode.STORED_AS_HTML}|{bbcode.STORED_AS_XML}")
-    text = apply_where(text, is_phpbb, lambda posts: _where_found(posts, bbcode.STORED_AS_XML, bbcode.from_xml))
+    text = apply_where(text, is_phpbb, lambda posts: where_found(posts, bbcode.STORED_AS_XML, bbcode.from_xml))
     return apply_where(text, pc.invert(is_phpbb), _text_to_html)
 
 
 def _mail_to_html(text: pa.Array) -> pa.Array:
-    return _text_to_html(_each(mail.own_words, text))
+    return _text_to_html(mail.own_words(text))
 
 
 def _text_to_html(text: pa.Array) -> pa.Array:
@@ -88,4 +79,4 @@ def _unescape(text: pa.Array) -> pa.Array:
 def _unescape_rare(text: pa.Array) -> pa.Array:
     # Python refuses to read a number of thousands of digits. Eight are already past the last character.
     text = pc.replace_substring_regex(text, r"&#0*(\d{1,8})\d*", r"&#\1")
-    return _each(lambda row: html.unescape(row).strip(), text)
+    return each(lambda row: html.unescape(row).strip(), text)

@@ -2,29 +2,37 @@
 
 import re
 
+import pyarrow as pa
+
+from darlib.columns import where_found
+
 _REST_OF_PARAGRAPH = r".*+(?:\n[ \t]*+\S.*+){0,12}+"
 _REST_OF_NOTE = r""".*+(?:\n(?:(?:an )?e?mail to |Groups )?["<]?(?:http|\S+@|\[email\]|[^\n]{0,60}" group\.).*+)*+"""
-_NOTES = [
-    r"\[\[alternative \w+ version deleted\]\]",
-    r"\[Non-text portions of this message have been removed\]",
-    r"-{5,} ?(?:next part|n\S+chster Teil|section suivante|pr\S+xima parte|parte successiva) ?-{5,}",
-    r"(?:An?|Ein\w*|Une?|Se ha) [^\n]{0,70}(?:scrubbed|abgetrennt|nettoyée?|borrado[^\n]{0,40}) ?\.\.\."
-    r"(?:\n(?:\w+[^\n:]{0,20}:.*+|[ \t].*+)){0,8}",
+_NOTES = {
+    r"\[\[alternative \w+ version deleted\]\]": "",
+    r"\[Non-text portions of this message have been removed\]": "",
+    r"-{5,} ?(?:next part|n\S+chster Teil|section suivante|pr\S+xima parte|parte successiva) ?-{5,}": "",
+    r"(?:An?|Ein\w*|Une?|Se ha) [^\n]{0,70}(?:scrubbed|abgetrennt|nettoyée?|borrado[^\n]{0,40}) ?\.\.\.": (
+        r"(?:\n(?:\w+[^\n:]{0,20}:.*+|[ \t].*+)){0,8}"
+    ),
     r"(?:Sent (?:from|with|using|via) (?:my |the |[A-Z])|Get Outlook for|Von meinem \w+ gesendet"
-    r"|Envoy. (?:de|depuis) mon|Enviado (?:desde mi|do meu))"
-    r"(?!.*\b(?:I|it|is|was|but|not|and|works?|fails?)\b).{0,100}+(?=\n|\Z)",
-    r"This e-?mail has been checked for viruses" + _REST_OF_NOTE,
-    r"-----BEGIN PGP SIGNED MESSAGE-----(?:\nHash:.*+)?",
-    r"-----BEGIN PGP SIGNATURE-----(?:\n[^-\n]*+){0,40}\n-----END PGP SIGNATURE-----",
-    r"\[?(?:(?:CAUTION|WARNING|EXTERNAL)\W{1,3})This (?:e-?mail|message) (?:originated|is|came|was sent) from.*+",
-    r"You received this message because you are subscribed" + _REST_OF_NOTE,
-    r"To (?:unsubscribe from this (?:group|list|topic)[^\n]{0,70}send|view this discussion (?:on the web )?visit)"
-    + _REST_OF_NOTE,
-    r"For more options, visit (?:this group at|https://groups)" + _REST_OF_NOTE,
-    r"To post to this group, send e" + _REST_OF_NOTE,
-    r"(?:Your use of )?Yahoo! Groups (?:Links|is subject to)(?:\s*+(?:<\*>|\* |http|\S+@|\[email\]).*+)*+",
-]
-_NOTE = re.compile(rf"\n[ \t]*+(?=[-\[A-Z])(?:{'|'.join(_NOTES)})")
+    r"|Envoy. (?:de|depuis) mon|Enviado (?:desde mi|do meu))": (
+        r"(?!.*\b(?:I|it|is|was|but|not|and|works?|fails?)\b).{0,100}+(?=\n|\Z)"
+    ),
+    r"This e-?mail has been checked for viruses": _REST_OF_NOTE,
+    r"-----BEGIN PGP SIGNED MESSAGE-----": r"(?:\nHash:.*+)?",
+    r"-----BEGIN PGP SIGNATURE-----": r"(?:\n[^-\n]*+){0,40}\n-----END PGP SIGNATURE-----",
+    r"\[?(?:CAUTION|WARNING|EXTERNAL)\W{1,3}This (?:e-?mail|message) (?:originated|is|came|was sent) from": ".*+",
+    r"You received this message because you are subscribed": _REST_OF_NOTE,
+    r"To (?:unsubscribe from this (?:group|list|topic)[^\n]{0,70}send|view this discussion (?:on the web )?visit)": (
+        _REST_OF_NOTE
+    ),
+    r"For more options, visit (?:this group at|https://groups)": _REST_OF_NOTE,
+    r"To post to this group, send e": _REST_OF_NOTE,
+    r"(?:Your use of )?Yahoo! Groups (?:Links|is subject to)": r"(?:\s*+(?:<\*>|\* |http|\S+@|\[email\]).*+)*+",
+}
+"""How each kind of note starts, and what else belongs to it."""
+_NOTE = re.compile(rf"\n[ \t]*+(?=[-\[A-Z])(?:{'|'.join(map(''.join, _NOTES.items()))})")
 _RULED = [
     re.compile(rf"{rule}[ \t]*+(\n{_REST_OF_PARAGRAPH})") for rule in ("_" * 20 + "_*+", r"\n[ \t]*+[-=~*]{20,}+")
 ]
@@ -57,18 +65,18 @@ _WHEREABOUTS = re.compile(r" \| |^\W*https?://\S+$|\w <\S+(?:@| at )|\[email\]")
 _MOST_LINES = 14
 
 
+def without_notes(text: str) -> str:
+    return _NOTE.sub("", text)
+
+
 def _without_footers(text: str) -> str:
-    text = _NOTE.sub("", text)
-    if "list" in text or "nsubscribe" in text:
-        for ruled in _RULED:
-            text = ruled.sub(lambda block: "" if _FOOTER.search(block[1]) else block[0], text)
+    for ruled in _RULED:
+        text = ruled.sub(lambda block: "" if _FOOTER.search(block[1]) else block[0], text)
     return text
 
 
 def _without_disclaimers(text: str) -> str:
     """A writer who quotes such words in a question does so in the first paragraph, or uses few of them."""
-    if not any(word in text for word in ("onfidential", "intended", "charitable", "privileged")):
-        return text
     first, *others = re.split(r"(?=\n[ \t]*\n)", text)
     legal = [bool(_THIS_MAIL.search(one)) and len(set(_LEGAL.findall(one.lower()))) > 1 for one in others]
     return "".join([first, *(one for one, is_legal in zip(others, legal, strict=True) if not is_legal)])
@@ -119,8 +127,18 @@ def _without_contact_details(text: str) -> str:
     return "\n".join([above, *name, *lines[end:]])
 
 
-def without_boilerplate(text: str) -> str:
-    """`text` is a stretch between quotations, and starts with a newline."""
-    if not text or text.isspace():
-        return ""
-    return _without_contact_details(_without_delimited(_without_disclaimers(_without_footers(text))))
+_STEPS = [
+    (rf"\n[ \t]*({'|'.join(_NOTES)})", without_notes),
+    (_FOOTER.pattern, _without_footers),
+    ("onfidential|intended|charitable|privileged", _without_disclaimers),
+    (r"\n--(=20|[ ?]*)\n", _without_delimited),
+    (_CONTACT.pattern, _without_contact_details),
+]
+"""Each removal, after a pattern without which it finds nothing."""
+
+
+def without_boilerplate(stretches: pa.Array) -> pa.Array:
+    """A stretch is the text between two quotations, and starts with a newline."""
+    for sign, remove in _STEPS:
+        stretches = where_found(stretches, sign, remove)
+    return stretches
