@@ -180,7 +180,7 @@ def _stretches(body: str, may_have_copy: bool) -> list[str]:
 def own_words(bodies: pa.Array) -> pa.Array:
     bodies = pc.binary_join_element_wise("\n", bodies, "")
     signs = pc.match_substring_regex(bodies, _SIGN_OF_COPY).to_pylist()
-    mails = pa.array(map(_stretches, bodies.to_pylist(), signs), pa.list_(pa.string()), size=len(bodies))
+    mails = pa.array(list(map(_stretches, bodies.to_pylist(), signs, strict=True)), pa.list_(pa.string()))
     stretches = without_boilerplate(mails.values)
     # Quotations with only a signature between them become one.
     stretches = pc.if_else(pc.utf8_is_space(stretches), "", stretches)

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 SITE, API, WHEN = "https://github.com/o/r/issues/3", "https://api.github.com/repos/o/r/issues/3", "2020-01-01T00:00:00Z"
 ISSUE = {"number": 3, "title": "Bug", "body": "It fails", "labels": [{"name": "bug"}, {"name": "ui"}]}
 REST_ISSUE = ISSUE | {"id": 55, "html_url": SITE, "user": {"login": "ann"}, "created_at": WHEN, "comments": 1}
@@ -42,3 +44,25 @@ def test_a_pull_request_with_reviews(read, save):
     }
     result = read(save("3.json", backup))
     assert result("post_id", "parent_id", "body") == [("i3", None, "Bug"), ("r9", "r8", "Done"), ("v1", None, "Nice")]
+
+
+@pytest.mark.parametrize(("comments", "size"), [(99, None), (100, 102)])
+def test_gh_cuts_comments_at_a_hundred(read, save, comments, size):
+    listed = [{"url": f"{SITE}#issuecomment-{number}", "body": "Same"} for number in range(comments)]
+    assert read(save("gh.json", json.dumps([ISSUE | {"url": SITE, "comments": listed}])))("thread_size")[0] == size
+
+
+def test_a_graphql_page_of_discussions_whose_replies_were_cut(read, save):
+    reply = {"id": "DC_2", "body": "Ping", "author": {"login": "ci", "__typename": "Bot"}}
+    replies = {"nodes": [reply], "pageInfo": {"hasNextPage": True}}
+    comment = {"id": "DC_1", "body": "Reset it", "isAnswer": True, "authorAssociation": "MEMBER", "replies": replies}
+    discussion = {"number": 3, "title": "Bug", "body": "It fails", "closed": True, "comments": {"nodes": [comment]}}
+    discussion |= {"url": "https://github.com/o/r/discussions/3", "author": {"login": "ann"}}
+    result = read(save("page.json", {"data": {"repository": {"discussions": {"nodes": [discussion]}}}}))
+    assert result("post_id", "parent_id", "thread_size") == [
+        ("i3", None, 4),
+        ("cDC_1", None, None),
+        ("cDC_2", "cDC_1", None),
+    ]
+    flags = [[name for name, value in post.items() if value is True] for post in result.posts]
+    assert flags == [["is_opener", "is_closed"], ["is_accepted", "is_staff"], ["is_bot"]]

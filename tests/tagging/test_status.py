@@ -39,6 +39,11 @@ def test_the_walk(script, status, first_answer, answer):
     assert (STATUSES[found.status[0]], found.first_answer[0], found.answer[0]) == (status, first_answer, answer)
 
 
+def test_a_bot_moves_no_thread():
+    found = outcome("a:OQ b:PA c:IR", p1={"is_bot": True}, p2={"is_bot": True})
+    assert (STATUSES[found.status[0]], found.first_answer[0]) == ("unanswered", -1)
+
+
 def test_the_answer_is_the_accepted_post_else_the_one_replied_to():
     assert outcome("a:OQ b:PA c:PA a:PF", p3={"parent_id": "1"}).answer[0] == 1
     accepted = outcome("a:OQ b:PA c:PA a:NF", p2={"is_accepted": True})

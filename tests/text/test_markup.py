@@ -1,6 +1,6 @@
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
@@ -31,6 +31,19 @@ def text(body, markup="html"):
         ("markdown", "[removed]", ""),
         ("plain", "[deleted]", ""),
         ("html", None, ""),
+        ("markdown", "Set the <head> element and it works!", "Set the <head> element and it works!"),
+        ("markdown", "Before\n\n```\nthe fence is never closed", "Before\nthe fence is never closed"),
+        ("html", "<blockquote>Never closed <b>words", "Never closed words"),
+        ("html", f"a &#{'9' * 4301}; b", "a \ufffd b"),
+        ("plain", '[QUOTE="Ann, post: 1, member: 2"]Works[/QUOTE][B]No[/B], a[i] fails', "[quote]\nNo, a[i] fails"),
+        ("plain", "[quote=&quot;Ann&quot;:1a2b3c4d]Works[/quote:1a2b3c4d]No &amp; no", "[quote]\nNo & no"),
+        ("plain", "<r><QUOTE><s>[quote]</s>Works<e>[/quote]</e></QUOTE>No</r>", "[quote]\nNo"),
+        ("plain", "[quote]Open [quote]closed[/quote] words", "Open [quote]\nwords"),
+        ("markdown", "### Version\n\n2.1\n\n### Logs\n\n_No response_\n\n### Terms\n\n- [x] I agree", "2.1"),
+        ("markdown", "### My idea\n\nBoil it.", "My idea\nBoil it."),
+        ("markdown", "[ Removed by Reddit ]", ""),
+        ("html", "<p>(post deleted by author)</p>", ""),
+        ("html", "Why was my post [deleted]?", "Why was my post [deleted]?"),
     ],
 )
 def test_quotes_and_code_become_markers(markup, body, expected):
@@ -54,6 +67,39 @@ def test_the_words_are_those_that_an_html_parser_finds(page):
     while node := tree.css_first("blockquote, pre, code"):
         node.replace_with("[quote]" if node.tag == "blockquote" else "[code]")
     assert "".join(text(page).split()) == "".join(tree.body.text().split())
+
+
+HIDING = ["blockquote", "pre", "code", "script", "style"]
+NAMES = [*HIDING, "b", "p", "div", "a", "head", "title", "textarea", "Kettle"]
+TAGS = [f"<{close}{name}>" for name in NAMES for close in ("", "/")]
+TAGS += [
+    "[quote]",
+    "[/quote]",
+    "[quote=ann]",
+    "[code]",
+    "[/code]",
+    "[b]",
+    "[/b]",
+    "<",
+    "<!--",
+    '<a href="x>',
+    "&",
+    "\n\n",
+]
+CLOSERS = {f"<{name}>": f"</{name}>" for name in HIDING}
+CLOSERS |= {"[quote]": "</blockquote>", "[quote=ann]": "</blockquote>", "[code]": "</pre>"}
+AS_HTML = {"[/quote]": "</blockquote>", "[/code]": "</pre>"}
+
+
+@settings(max_examples=600)
+@given(st.lists(st.sampled_from(TAGS), max_size=9), st.sampled_from(["html", "markdown", "plain", "email"]))
+def test_unbalanced_markup_loses_no_word_outside_a_closed_quote_code_script_or_style(tags, markup):
+    page = " ".join(f"{tag} word{number}." for number, tag in enumerate(tags))
+    closers = [AS_HTML.get(tag, tag) for tag in tags]
+    found = text(page, markup)
+    for number in range(len(tags)):
+        may_be_inside = any(CLOSERS.get(tag) in closers[number + 1 :] for tag in tags[: number + 1])
+        assert may_be_inside or f"word{number}." in found
 
 
 @given(st.lists(st.text("<>/!-=\"' &;#aimgpré\n", max_size=12), max_size=5))
