@@ -37,10 +37,10 @@ _RULED = [
     re.compile(rf"{rule}[ \t]*+(\n{_REST_OF_PARAGRAPH})") for rule in ("_" * 20 + "_*+", r"\n[ \t]*+[-=~*]{20,}+")
 ]
 _FOOTER = re.compile(r"(?im)mailing list[ \t]*(?:$|--|[-<(:])|/listinfo\b|^\W*(?:to )?unsubscribe\b")
-_DELIMITER = re.compile(r"\n--(?:( |=20)|[ ?]*+)(?=\n)")
+_DELIMITER = re.compile(r"\n--(?:( |=20)|[ ?]*+)(?=\n|\Z)")
 _POSTSCRIPT = re.compile(r"\n[ \t]*+(?:P\.? ?P?\.?S\b|\[[\d*]++\])")
 _LEGAL = re.compile(
-    r"confidential|intended (?:recipient|solely|only|for the)|privileged|in error|prohibited|notify the sender"
+    r"(?i)confidential|intended (?:recipient|solely|only|for the)|privileged|in error|prohibited|notify the sender"
     r"|disclos|addressee|charitable body|registration number|unauthori[sz]ed"
 )
 _THIS_MAIL = re.compile(r"(?i)this (?:e-?mail|message|communication|transmission)|is a charit")
@@ -52,7 +52,7 @@ _CLOSING = re.compile(
 )
 _CONTACT = re.compile(
     r"(?i:\b(?:tel|phone|telephone|fax|mobile|cell|office|e-?mail|orcid|twitter|skype|pronouns)\b\.? ?: ?\S)"
-    r"|\+\d\d?[ (.-]\d|\(?\b\d{3}\)?[ .-]\d{3}[.-]\d{4}\b|\[phone\]"
+    r"|\+\d\d?[ (.-]\d|\(?\b\d{3}\)?[ .-]\d{3}[.-]\d{4}\b|\[phone\]|(?m:^[\w.]+(?:@| at )[\w.-]+\.[a-z]+$)"
     r"|\b(?:Prof(?:essor|\.)|Lecturer|Ph\.?D|Universi|Institut|Department|Dept|School of|College|Laborator|Faculty"
     r"|Scientist|Director|Engineer\b|Researcher|Fellow\b|Statistician|Manager\b|Cent(?:er|re) for|GmbH|Inc\b|Ltd\b)"
 )
@@ -75,11 +75,19 @@ def _without_footers(text: str) -> str:
     return text
 
 
+def _before_disclaimer(paragraph: str) -> str:
+    """A mail server may add its lines right under the writer's last sentence."""
+    legal = list(_LEGAL.finditer(paragraph))
+    if len({found[0].lower() for found in legal}) < 2 or not (this_mail := _THIS_MAIL.search(paragraph)):
+        return paragraph
+    above = paragraph[: min(this_mail.start(), legal[0].start())].rpartition("\n")[0]
+    return above if above.rstrip().endswith((".", "?", "!")) else ""
+
+
 def _without_disclaimers(text: str) -> str:
     """A writer who quotes such words in a question does so in the first paragraph, or uses few of them."""
     first, *others = re.split(r"(?=\n[ \t]*\n)", text)
-    legal = [bool(_THIS_MAIL.search(one)) and len(set(_LEGAL.findall(one.lower()))) > 1 for one in others]
-    return "".join([first, *(one for one, is_legal in zip(others, legal, strict=True) if not is_legal)])
+    return "".join([first, *map(_before_disclaimer, others)])
 
 
 def _without_delimited(text: str) -> str:
@@ -131,7 +139,7 @@ _STEPS = [
     (rf"\n[ \t]*({'|'.join(_NOTES)})", without_notes),
     (_FOOTER.pattern, _without_footers),
     ("onfidential|intended|charitable|privileged", _without_disclaimers),
-    (r"\n--(=20|[ ?]*)\n", _without_delimited),
+    (r"\n--(=20|[ ?]*)(\n|$)", _without_delimited),
     (_CONTACT.pattern, _without_contact_details),
 ]
 """Each removal, after a pattern without which it finds nothing."""

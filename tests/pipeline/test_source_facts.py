@@ -42,7 +42,7 @@ def test_the_base_url_is_remembered_and_views_only_grow(out):
 def test_stack_exchange_gets_its_names_from_the_table_of_users(out, tmp_path):
     (dump := tmp_path / "dump").mkdir()
     (dump / "Posts.xml").write_text(
-        '<posts><row Id="4" PostTypeId="1" OwnerUserId="2" Body="Why?" ViewCount="31" ClosedDate="2020-01-02" /></posts>'
+        '<posts><row Id="4" PostTypeId="1" OwnerUserId="2" Body="Why?" ViewCount="31" ClosedDate="2020-01-02"/></posts>'
     )
     (dump / "Users.xml").write_text('<users><row Id="2" DisplayName="Ann &amp; Co" AboutMe="zebrafish" /></users>')
     run = tag([dump], out, forum="f", base_url="https://example.org")

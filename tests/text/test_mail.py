@@ -21,7 +21,7 @@ ATTRIBUTIONS = [
 ]
 COPIES = [
     "-----Original Message-----\nFrom: Ann\nSent: Monday\n\nThat worked.",
-    "________________________________\nFrom: Ann <ann@example.org>\nSent: 06 January 2020 10:00\nTo: list\n\nThat worked.",
+    "_" * 32 + "\nFrom: Ann <ann@example.org>\nSent: 06 January 2020 10:00\nTo: list\n\nThat worked.",
     "Von: Ann\nGesendet: Montag, 6. Januar 2020 10:00\nAn: list\nBetreff: Kettle\n\nThat worked.",
     "On 6 Jan 2020, at 10:00, Ann <ann@example.org> wrote:\n\nThat worked.",
 ]
@@ -31,6 +31,7 @@ BOILERPLATE = [
     "Ann Lee, PhD\nDepartment of Tea\nTel: +1 555 010 0000",
     "\t[[alternative HTML version deleted]]",
     "Sent from my iPhone",
+    "-- \nSent from my phone.",
     "_" * 40 + "\nhelp@example.org mailing list\nhttps://example.org/mailman/listinfo/help",
     "-------------- next part --------------\nAn HTML attachment was scrubbed...\nURL: <http://example.org/a.html>",
     "This email is confidential. If you are not the intended recipient, notify the sender.",
@@ -76,6 +77,10 @@ def test_the_writers_own_words_stay(body):
 
 def test_a_postscript_under_the_signature_stays():
     assert text(f"{OWN}\n-- \nAnn\n\nP.S. It is new.", "email") == f"{OWN}\nP.S. It is new."
+
+
+def test_a_disclaimer_takes_no_line_above_it():
+    assert text(f"Hello,\n\n{OWN}\n{BOILERPLATE[-1]}", "email") == f"Hello,\n{OWN}"
 
 
 def test_a_session_is_code():
