@@ -177,7 +177,8 @@ _READ: dict[str, Callable[[pa.Array], pa.Array]] = {
     "body": values.text,
     "markup": _markup,
     "acts": values.acts,
-    **dict.fromkeys(("position", "views"), values.integers),
+    "position": values.integers,
+    "views": values.counts,
 }
 _CHECKED = (*TIMES, "is_accepted", "deleted", "markup", "position")
 

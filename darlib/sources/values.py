@@ -134,6 +134,15 @@ def integers(values: pa.Array) -> pa.Array:
     return pc.if_else(_is_whole(numbers), numbers, None).cast(pa.int64())
 
 
+def counts(values: pa.Array) -> pa.Array:
+    """A count has no fraction, so a comma, point or space before three digits can only part its thousands."""
+    if pa.types.is_integer(values.type):
+        return integers(values)
+    words = pc.utf8_normalize(name(values), "NFKC")
+    is_grouped = pc.match_substring_regex(words, r"^\d{1,3}([,. '’]\d{3})+$")
+    return integers(pc.if_else(is_grouped, pc.replace_substring_regex(words, r"\D", ""), words))
+
+
 def acts(values: pa.Array) -> pa.Array:
     """From lists, or from text such as `a|b`, `a, b` or `["a", "b"]`."""
     values = plain(values)

@@ -53,6 +53,12 @@ def test_files_as_people_save_them(read, save, text):
     assert not result.rejects
 
 
+def test_views_may_have_their_thousands_parted(read, save):
+    typed = ["1234", "1234.0", "1,234", "1.234", "1\u202f234", "1'234", "many"]
+    rows = "".join(f"1;{number};Hi;{views}\n" for number, views in enumerate(typed))
+    assert read(save("a.csv", f"thread_id;post_id;body;views\n{rows}"))("views") == [*[1234] * 6, None]
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_another_encoding_needs_its_setting(read, save, encoding):
     path = save("a.csv", (HEADER + "1,1,Café,ann\n").encode(encoding))
