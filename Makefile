@@ -28,14 +28,18 @@ reproduce: .venv/train
 ACTS := $(SHARED)/forum-acts
 GLOVE := glove=$(SHARED)/glove/glove.6B.50d.top100k.txt.gz
 
-build/teacher/model.json: | .venv/train .venv/transformer
-	mkdir -p build/labelled && cp $(ACTS)/train.jsonl.gz $(ACTS)/dev.jsonl.gz build/labelled
-	$(BIN)/dar train --config conf/teacher.yaml --data build/labelled --out $(@D) $(GLOVE)
+# A GPU affords a larger teacher, and more variations of each post for it to tag.
+GPU ?= $(shell nvidia-smi --list-gpus 2>/dev/null)
 
-default-model: build/teacher/model.json .venv/transformer
-	$(BIN)/dar tag $(ACTS)/unlabelled.jsonl.gz --model build/teacher --out build/taught
-	$(BIN)/dar train --config conf/default.yaml --data $(ACTS) --out build/student $(GLOVE) \
-		soft_labels=build/taught report_on=$(ACTS)
+build/teacher/model.json: | .venv/train .venv/transformer
+	mkdir -p build/labelled && cp -fp $(ACTS)/train* $(ACTS)/dev* $(ACTS)/thread-states* build/labelled
+	$(BIN)/dar train --config conf/teacher$(if $(GPU),-large).yaml --data build/labelled --out $(@D) $(GLOVE)
+
+build/student/model.json: build/teacher/model.json conf/default.yaml | .venv/train .venv/transformer
+	$(BIN)/dar train --config conf/default.yaml --data $(ACTS) --out $(@D) $(GLOVE) \
+		'teachers=[build/teacher]' report_on=$(ACTS) $(if $(GPU),,variations=1)
+
+default-model: build/student/model.json
 	cp build/student/*.* darlib/default_model
 
 # Fetched here so that the tests need no network. Without it, one test is skipped.

@@ -1,6 +1,6 @@
 # HUH on MRDA with the paper's preprocessing and sizes. Give the vectors with glove=FILE.
 model:
-  encoder: {tokeniser: nltk, max_tokens: 80, widths: [3, 4, 5], filters: 200, opening: 0}
+  encoder: {tokeniser: nltk, fold_accents: false, max_tokens: 80, widths: [3, 4, 5], filters: 200, opening: 0}
   roles: false
   parent: false
   projection: 0
@@ -13,6 +13,7 @@ model:
 history_labels: known
 history_dropout: 0
 next_weight: 0
+macro_weight: 0
 first_epochs: 3
 epochs: 1
 batch_windows: 4

@@ -1,5 +1,6 @@
 """Dialogue acts and next acts for whole forum archives."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,9 @@ from darlib.errors import DarError
 if TYPE_CHECKING:
     from darlib.tables.connection import open
     from darlib.tagger import Tagger
+
+# On a GPU, torch would compile a kernel for threads of one post, and fail where there is no C compiler.
+os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
 
 __all__ = ["DarError", "Tagger", "open"]
 _HOMES = {"Tagger": "darlib.tagger", "open": "darlib.tables.connection"}

@@ -23,6 +23,8 @@ DEFINITIONS = {
     "junk": "Has no useful content: spam, a bump, a bare joke.",
     "other": "Has content but none of the other acts: an announcement, an opinion, chat.",
 }
+STATES = ["discussion", "unanswered", "waiting_on_asker", "answered", "answer_rejected", "confirmed", "follow_up"]
+"""Where a thread may stand. All but the last are also a thread's `status`."""
 
 
 def require_known(labels: Iterable[str], acts: Sequence[str]) -> None:

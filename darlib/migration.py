@@ -11,7 +11,10 @@ import pyarrow as pa
 from darlib import schema
 
 _ADDED: dict[int, dict[str, dict[str, Any]]] = {
-    2: {"posts": {"is_bot": False, "is_staff": False}, "threads": {"is_closed": False, "views": None}},
+    2: {
+        "posts": {"is_bot": False, "is_staff": False},
+        "threads": {"is_closed": False} | dict.fromkeys(["views", "has_open_follow_up", "p_needs_reply", "p_solved"]),
+    },
 }
 """By format and table, each new column with its value in older rows."""
 

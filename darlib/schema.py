@@ -165,9 +165,11 @@ def threads(acts: Sequence[str]) -> pa.Schema:
                 pa.string(),
                 "discussion, unanswered, waiting_on_asker, answered, answer_rejected or confirmed.",
             ),
-            column("status_source", pa.string(), "accepted where the forum's own mark decided, else acts."),
+            column(
+                "status_source", pa.string(), "What decided: accepted (the forum's mark), model, or acts (the rules)."
+            ),
             column("first_answer_at", TIME, "Time of the first answer by a person other than the asker."),
-            column("confirmed_at", TIME, "Time of the asker's confirmation, else of the accepted post."),
+            column("confirmed_at", TIME, "Time of the post that made it confirmed, else of the accepted post."),
             column("answer_post_id", pa.string(), "The post that answered a confirmed thread."),
             column("answered_by", pa.string(), "That post's author."),
             *_next_act(acts, "the last post"),
@@ -175,6 +177,11 @@ def threads(acts: Sequence[str]) -> pa.Schema:
             _RUN_ID,
             column("is_closed", pa.bool_(), "The source says that it is closed or locked."),
             column("views", pa.int64(), "How often it was viewed, where the source says."),
+            column("has_open_follow_up", pa.bool_(), "It was answered, and then a further question was left open."),
+            column("p_needs_reply", pa.float32(), "Probability that someone waits for a helper; null under the rules."),
+            column(
+                "p_solved", pa.float32(), "Probability that it is settled, with nothing open; null under the rules."
+            ),
         ]
     )
 

@@ -60,6 +60,7 @@ class Tagger:
         threads = to_threads([sources.from_table(table, ReadSettings(columns=columns or {}))])
         if not len(threads):
             return schema.posts(self.acts).insert(0, schema.RAW.field("forum")).empty_table()
-        rows = post_rows(threads, predict(self.model, threads, history), self.model.info, self.model.id, None)
+        predicted = predict(self.model, threads, history, states=False)
+        rows = post_rows(threads, predicted, self.model.info, self.model.id, None)
         rows = rows.add_column(0, schema.RAW.field("forum"), threads.posts["forum"])
         return rows.take(np.argsort(filled(threads.posts["sequence"], 0)))

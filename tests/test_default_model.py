@@ -65,7 +65,7 @@ def test_the_tuned_path_gives_the_plain_paths_acts():
 
 @needs_shared
 @pytest.mark.parametrize(
-    ("dump", "posts"), [("discourse/urho3d.tar.xz", 36_895), ("stackexchange/cardano-2021.tar.gz", 4366)]
+    ("dump", "posts"), [("discourse/urho3d.tar.xz", 36_898), ("stackexchange/cardano-2021.tar.gz", 4366)]
 )
 def test_a_real_dump_gives_every_post_once(tmp_path, dump, posts):
     with tarfile.open(SHARED / "dumps" / dump) as archive:
@@ -73,7 +73,7 @@ def test_a_real_dump_gives_every_post_once(tmp_path, dump, posts):
     tag([tmp_path / "dump"], tmp_path / "out", forum="real")
     rows = read(tmp_path / "out")
     assert len(rows) == len({row["post_id"] for row in rows}) == posts
-    assert all(bool(row["acts"]) == bool(row["text"]) and row["next_act"] for row in rows)
+    assert all(bool(row["acts"]) == bool(row["text"] or row["position"] == 1) and row["next_act"] for row in rows)
     threads = {}
     for row in rows:  # only a post with a confident act can be history
         if row["author"] and row["text"] and max(row[f"p_{act}"] for act in acts.DEFINITIONS) > 0.8:

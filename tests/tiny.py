@@ -26,7 +26,13 @@ def threads_of(rows):
 
 def model(acts=tuple(PHRASES), **settings):
     """Every weight is random, so that every term counts."""
-    shape = {"encoder": {"embedding": 6, "filters": 4, "widths": [2, 3]}, "projection": 8, "hidden": 5, "graph": 7}
+    shape = {
+        "encoder": {"embedding": 6, "filters": 4, "widths": [2, 3]},
+        "projection": 8,
+        "hidden": 5,
+        "graph": 7,
+        "state": 0,
+    }
     shape = msgspec.convert(shape | settings, ModelSettings)
     torch.manual_seed(0)
     words = [*RESERVED, *WORDS, *THINGS]

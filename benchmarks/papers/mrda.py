@@ -1,8 +1,9 @@
 """The ICSI MRDA corpus as generic rows: a meeting is a thread, and an utterance a post."""
 
+import itertools
 import re
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from benchmarks.corpus import Post
@@ -10,6 +11,7 @@ from benchmarks.corpus import Post
 _TAGS = """s qy qw qr qrr qo qh b fg fh h aa aap am ar arp ba bc bd bh bk br bs bsc bu by cc co cs d df e f fa fe ft
 g j m na nd ng no r rt t tc t1 t3 2"""
 TAGS = frozenset(_TAGS.split())
+CONVERSATION = 90
 
 
 def read(archive: Path) -> Iterator[Post]:
@@ -23,3 +25,10 @@ def read(archive: Path) -> Iterator[Post]:
             if acts := sorted(TAGS.intersection(re.split(r"[\^|.:]", tag))):
                 ids = {"forum": "mrda", "thread_id": meeting, "post_id": utterance}
                 yield ids | {"author": speaker, "body": texts[utterance], "acts": acts}
+
+
+def conversations(posts: Iterable[Post]) -> Iterator[Post]:
+    """The paper cuts each meeting into runs of 90 utterances, and selects history for each run."""
+    for meeting, utterances in itertools.groupby(posts, lambda post: post["thread_id"]):
+        for number, post in enumerate(utterances):
+            yield post | {"thread_id": f"{meeting}/{number // CONVERSATION}"}

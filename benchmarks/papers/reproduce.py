@@ -17,22 +17,24 @@ import pyarrow as pa
 from benchmarks.corpus import DATA, Post
 from benchmarks.papers import mrda, swda
 from darlib import Tagger
+from darlib.acts import to_matrix
 from darlib.cli.main import main as dar
 from darlib.config import JobSettings
-from darlib.training.evaluate import evaluate, load_labelled
-from darlib.training.metrics import ANY_ACTS, act_scores
+from darlib.tagging.rows import chosen_acts
+from darlib.training.evaluate import load_labelled, predict_blind
+from darlib.training.metrics import act_scores
 
 CONF = Path(__file__).parents[2] / "conf"
 GLOVE = DATA / "glove/glove.6B.50d.top100k.txt.gz"
 _NO_DENOISE = [f"model.history.{step}=false" for step in ("selection", "similarity_reweighting", "edge_reweighting")]
-# The row, its preset and overrides, and the paper's two figures.
+# The row, its overrides, and the paper's two figures.
 HUH = [
-    ("HUH", "mrda", [], "70.1 / 70.7"),
-    ("w/o graph", "mrda", ["model.graph=0", "first_epochs=4"], "68.8 / 68.9"),
-    ("w/o user's history", "mrda", ["model.history.enabled=false"], "69.1 / 69.7"),
-    ("w/o denoise", "mrda", _NO_DENOISE, "69.2 / 69.9"),
-    ("Our best, punctuation kept (paper: HUH + BERT)", "mrda-best", [], "70.9 / 71.1"),
+    ("HUH", [], "70.1 / 70.7"),
+    ("w/o graph", ["model.graph=0"], "68.8 / 68.9"),
+    ("w/o user's history", ["model.history.enabled=false"], "69.1 / 69.7"),
+    ("w/o denoise", _NO_DENOISE, "69.2 / 69.9"),
 ]
+SEEDS = [f"seed={seed}" for seed in range(3)]
 _RARE_POWER = 0.2  # chosen on the dev windows
 TANAKA = [
     ("Proposed model", [], "69.7 / 32.4"),
@@ -76,31 +78,76 @@ def _trained(data: Path, preset: str, pairs: list[str]) -> str:
     return str(out)
 
 
-def huh(work: Path) -> list[str]:
-    train, dev, test = _splits("mrda", mrda.read(DATA / "mrda/mrda_archive.tar.gz"))
-    data = _write(work / "mrda/data", train=train, dev=dev, test=test)
+def mrda_data(work: Path, name: str) -> Path:
+    """The name is conversations, for meetings that are cut up as in the paper, or else meetings."""
+    splits = _splits("mrda", mrda.read(DATA / "mrda/mrda_archive.tar.gz"))
+    train, dev, test = map(mrda.conversations, splits) if name == "conversations" else splits
+    return _write(work / "mrda" / name, train=train, dev=dev, test=test)
+
+
+def _meeting_counts(model_uri: str, data: Path) -> np.ndarray:
+    """For each test meeting: utterances, their summed Hamming scores, twice the hits, and true plus said acts."""
     train, test = (load_labelled(f"{data}/{name}.jsonl", JobSettings()) for name in ("train", "test"))
-    lines = ["| MRDA | Paper: Hamming / F1 | Ours | 95% interval of F1 |", "|---|--:|--:|--:|"]
-    for title, preset, pairs, paper in HUH:
-        scores = evaluate(Tagger.load(_trained(data, preset, pairs)).model, test, pools=[train])
-        interval = "{} to {}".format(*scores["intervals"]["micro_f1"])
-        lines.append(f"| {title} | {paper} | {scores['hamming']:.1f} / {scores['micro_f1']:.1f} | {interval} |")
-    return lines
+    model = Tagger.load(model_uri).model
+    said = chosen_acts(test, predict_blind(model, test, pools=[train]), model.info)
+    true = to_matrix(test.known_acts, model.info.acts)
+    hits = (true & said).sum(1)
+    rows = np.column_stack([np.ones(len(hits)), hits / (true | said).sum(1), 2 * hits, true.sum(1) + said.sum(1)])
+    meetings = np.array([name.partition("/")[0] for name in test.posts["thread_id"].to_pylist()])
+    return np.array([rows[meetings == meeting].sum(0) for meeting in np.unique(meetings)])
 
 
-def _next_scores(tagger: Tagger, windows: list[list[Post]]) -> list[str]:
+def _figures(counts: np.ndarray) -> np.ndarray:
+    """Hamming score and F1, from sums of _meeting_counts."""
+    return 100 * np.stack([counts[..., 1] / counts[..., 0], counts[..., 2] / counts[..., 3]], -1)
+
+
+def huh(work: Path) -> list[str]:
+    """Each difference from HUH has a 95% interval, from a bootstrap that draws the same meetings and seeds for both."""
+    data = mrda_data(work, "conversations")
+    runs = np.array(
+        [[_meeting_counts(_trained(data, "mrda", [*pairs, s]), data) for s in SEEDS] for _, pairs, _ in HUH]
+    )
+    draw, (_, seeds, meetings, _) = np.random.default_rng(0), runs.shape
+    by_seed, by_meeting = (draw.multinomial(n, np.full(n, 1 / n), 2000) for n in (seeds, meetings))
+    resampled = _figures(np.einsum("vsmc,rs,rm->vrc", runs, by_seed, by_meeting))[..., 1]
+    lines = ["| MRDA | Paper: Hamming / F1 | Ours | F1 of each seed | F1 against HUH |", "|---|--:|--:|--:|--:|"]
+    for (title, pairs, paper), counts, f1 in zip(HUH, runs, resampled, strict=True):
+        scores = _figures(counts.sum(1))
+        interval = "{:+.2f} to {:+.2f}".format(*np.percentile(f1 - resampled[0], [2.5, 97.5])) if pairs else ""
+        each = ", ".join(f"{one:.1f}" for one in scores[:, 1])
+        lines.append("| {} | {} | {:.1f} / {:.1f} | {} | {} |".format(title, paper, *scores.mean(0), each, interval))
+    data = mrda_data(work, "meetings")
+    best = _figures(_meeting_counts(_trained(data, "mrda-best", []), data).sum(0))
+    return [
+        *lines,
+        "| Our best, punctuation kept (paper: HUH + BERT) | 70.9 / 71.1 | {:.1f} / {:.1f} | | |".format(*best),
+    ]
+
+
+def _transitions(windows: list[list[Post]], acts: list[str]) -> np.ndarray:
+    """How often each act follows each."""
+    counts = np.zeros((len(acts), len(acts)))
+    true = _true_acts(windows, acts)
+    np.add.at(counts, (true[:, :-1], true[:, 1:]), 1)
+    return counts
+
+
+def _true_acts(windows: list[list[Post]], acts: list[str]) -> np.ndarray:
+    return np.array([[acts.index(post["acts"][0]) for post in window] for window in windows])
+
+
+def _next_scores(tagger: Tagger, windows: list[list[Post]], transitions: np.ndarray) -> list[str]:
     """Accuracy and macro-F1 of the model, of the model favouring rare acts, and of Max-Probability."""
-    acts, transitions, posts = tagger.acts, tagger.model.info.transitions, list(itertools.chain(*windows))
-    true = np.array([acts.index(post["acts"][0]) for post in posts]).reshape(len(windows), -1)
-    tagged = tagger.tag(pa.Table.from_pylist(posts))
+    acts, true = tagger.acts, _true_acts(windows, tagger.acts)
+    tagged = tagger.tag(pa.Table.from_pylist(list(itertools.chain(*windows))))
     p = np.column_stack([tagged[f"p_next_{act}"] for act in acts]).reshape(*true.shape, -1)[:, :-1]
-    markov = np.array([transitions[act][:-1] for act in acts])[true[:, :-1]]
     one_hot = np.eye(len(acts), dtype=bool)
     return [
         "{hamming:.1f} / {macro_f1:.1f}".format(
             **act_scores(one_hot[true[:, 1:].ravel()], one_hot[scores.argmax(2).ravel()], acts)
         )
-        for scores in (p, p / np.array(transitions[ANY_ACTS][:-1]) ** _RARE_POWER, markov)
+        for scores in (p, p / transitions.sum(0) ** _RARE_POWER, transitions[true[:, :-1]])
     ]
 
 
@@ -118,7 +165,8 @@ def tanaka(work: Path) -> list[str]:
     ]
     for title, pairs, paper in TANAKA:
         tagger = Tagger.load(_trained(data, "swda", pairs))
-        theirs, ours = _next_scores(tagger, windows[:tenth]), _next_scores(tagger, unseen)
+        transitions = _transitions(windows[2 * tenth :], tagger.acts)
+        theirs, ours = (_next_scores(tagger, some, transitions) for some in (windows[:tenth], unseen))
         lines.append(f"| {' | '.join([title, paper, *theirs[:2], *ours[:2]])} |")
     return [*lines, f"| Max-Probability | 54.8 / 16.9 | {theirs[2]} | | {ours[2]} | |"]
 

@@ -23,6 +23,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--labelled-pool", action="append", default=[], metavar="PATH", help="the same, under their own labels"
     )
+    parser.add_argument("--thread-states", metavar="FILE", help="to score status on; by default the folder's own")
     parser.add_argument("--no-history", dest="history", action="store_false", help="ignore authors' other posts")
     parser.add_argument("--json", action="store_true")
     options.add_reading(parser)
@@ -46,11 +47,12 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     from darlib.config import JobSettings
     from darlib.tagger import Tagger
     from darlib.training import data, report
-    from darlib.training.evaluate import evaluate, load_labelled
+    from darlib.training.evaluate import evaluate, load_labelled, load_states
 
     settings = options.settings(JobSettings, arguments, "forum")
     threads = load_labelled(arguments.data, settings)
     pools = [data.load([uri], settings) for uri in arguments.labelled_pool]
     pools += [data.load([uri], settings).without_labels() for uri in arguments.pool]
-    scores = evaluate(Tagger.load(arguments.model).model, threads, arguments.history, pools)
+    labels = load_states(arguments.data, arguments.thread_states, settings)
+    scores = evaluate(Tagger.load(arguments.model).model, threads, arguments.history, pools, labels)
     print(json.dumps(scores, indent=2) if arguments.json else report.as_text(scores))

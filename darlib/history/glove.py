@@ -43,12 +43,13 @@ class Glove:
         # Rows of whole SIMD registers pool several times faster.
         padded = np.pad(self.vectors, ((0, 0), (0, -width % 64)))
         padded[UNKNOWN] = NOTHING
-        return Pooled(_max_pool(padded, *ids)[:, :width], len(ids.values), int(np.count_nonzero(ids.values == UNKNOWN)))
+        return Pooled(max_pool(padded, *ids)[:, :width], len(ids.values), int(np.count_nonzero(ids.values == UNKNOWN)))
 
 
 @compiled
-def _max_pool(vectors: np.ndarray, ids: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    pooled = np.full((len(offsets) - 1, vectors.shape[1]), NOTHING, np.int8)
+def max_pool(vectors: np.ndarray, ids: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """For each run of `ids`, the highest value in each column of those rows of `vectors`, and at least NOTHING."""
+    pooled = np.full((len(offsets) - 1, vectors.shape[1]), NOTHING, vectors.dtype)
     for text in range(len(pooled)):
         out = pooled[text]
         for word in ids[offsets[text] : offsets[text + 1]]:

@@ -8,14 +8,18 @@ from typing import Any
 
 import numba
 import numpy as np
+import pyarrow as pa
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from darlib.columns import Column, Ragged
+from darlib.columns import Column, Ragged, among
 from darlib.compiled import compiled
+from darlib.history.glove import max_pool
 from darlib.models.settings import EncoderSettings
-from darlib.text.tokens import PAD, UNKNOWN, Vocabulary, paper_words
+from darlib.text.tokens import PAD, UNKNOWN, Vocabulary, paper_words, without_accents
+
+_SHORTEST_SENTENCE, _LONGEST_SENTENCE = 5, 40
 
 
 class CNN(nn.Module):
@@ -26,17 +30,25 @@ class CNN(nn.Module):
         super().__init__()
         self.settings, self.vocabulary = settings, vocabulary
         self.widths = sorted(settings.widths, reverse=True)
-        self.width = len(self.widths) * settings.filters * (2 if settings.opening else 1)
+        filters = len(self.widths) * settings.filters
+        self.width = filters * (2 if settings.opening else 1) + settings.sentence_layer
+        self.ends_sentence = among(vocabulary.words, pa.array([".", "?", "!"]))
         self.embeddings = nn.Parameter(torch.zeros(len(vocabulary), settings.embedding))
         self.convolutions: Any = nn.ModuleList(nn.Conv1d(settings.embedding, settings.filters, w) for w in self.widths)
+        if settings.sentence_layer:
+            self.sentence = nn.Linear(filters, settings.sentence_layer)
         # Tap k is columns taps[k]:taps[k + 1] of the table. The widest filters come first, so it adds to a prefix.
         self.taps = np.cumsum([0, *(settings.filters * sum(w > k for w in self.widths) for k in range(self.widths[0]))])
-        self._frozen: tuple[np.ndarray, Tensor] | None = None
+        self._frozen: tuple[np.ndarray, np.ndarray] | None = None
 
     def files(self) -> dict[str, bytes]:
         return {"vocabulary.txt": "\n".join(self.vocabulary.words.to_pylist()).encode()}
 
+    def spelt(self, texts: Column) -> Column:
+        return without_accents(texts) if self.settings.fold_accents else texts
+
     def tokenise(self, texts: Column) -> Ragged:
+        texts = self.spelt(texts)
         if self.settings.tokeniser == "nltk":
             return self.vocabulary.look_up(paper_words(texts, self.settings.max_tokens))
         return self.vocabulary.tokenise(texts, self.settings.max_tokens).ids
@@ -51,18 +63,29 @@ class CNN(nn.Module):
         return torch.cat([(scores.relu() * real).amax(2) for scores in maps], 1)
 
     def forward(self, tokens: Ragged) -> Tensor:
+        edges, firsts = (
+            _sentences(self.ends_sentence, *tokens) if self.settings.sentence_layer else (tokens.offsets,) * 2
+        )
         if self.training:
             dropped = torch.rand(len(tokens.values)).numpy() < self.settings.word_dropout
             tokens = Ragged(np.where(dropped, UNKNOWN, tokens.values), tokens.offsets)
-        spans = [tokens, tokens.heads(self.settings.opening)] if self.settings.opening else [tokens]
+        spans = [
+            Ragged(tokens.values, edges),
+            *([tokens.heads(self.settings.opening)] if self.settings.opening else []),
+        ]
         if self.padded or self.embeddings.is_cuda:
-            return torch.cat([self.plain(span) for span in spans], 1)
-        return torch.cat(self.pool(Ragged.stacked(spans)).chunk(len(spans)), 1)
+            pooled = [self.plain(span) for span in spans]
+        else:
+            pooled = list(self.pool(Ragged.stacked(spans)).split([len(span.offsets) - 1 for span in spans]))
+        if self.settings.sentence_layer:
+            pooled[:1] = (_highest(x, firsts) for x in (pooled[0], self.sentence(pooled[0]).relu()))
+        return torch.cat(pooled, 1)
 
     def pool(self, tokens: Ragged) -> Tensor:
-        pooled = self._pool_frozen(tokens) if self._frozen else self.peaks(tokens)[0]
         bias = torch.cat([convolution.bias for convolution in self.convolutions])
-        return (pooled + bias).relu_() * torch.from_numpy(tokens.lengths > 0)[:, None]
+        if self._frozen:
+            return torch.from_numpy(_pool_frozen(*self._frozen, bias.detach().numpy(), self.taps, *tokens))
+        return (self.peaks(tokens)[0] + bias).relu_() * torch.from_numpy(tokens.lengths > 0)[:, None]
 
     def _table(self, words: Tensor) -> Tensor:
         taps = [c.weight[:, :, k] for k in range(self.widths[0]) for c in self.convolutions if c.weight.shape[2] > k]
@@ -88,12 +111,31 @@ class CNN(nn.Module):
         filters = torch.from_numpy(np.concatenate([np.arange(size) for size in np.diff(self.taps)]))
         largest = torch.maximum(table.amax(0), -table.amin(0))
         scale = torch.full([self.taps[1]], 1e-12).scatter_reduce(0, filters, largest, "amax") / 127
-        self._frozen = table.div_(scale[filters]).round_().to(torch.int8).numpy(), scale
+        self._frozen = table.div_(scale[filters]).round_().to(torch.int8).numpy(), scale.numpy()
 
-    def _pool_frozen(self, tokens: Ragged) -> Tensor:
-        assert self._frozen
-        table, scale = self._frozen
-        return torch.from_numpy(_peak_sums(table, self.taps, *tokens)) * scale
+
+def _highest(sentences: Tensor, firsts: np.ndarray) -> Tensor:
+    """Each post's highest values. torch also notes where each is, which is slow and which only gradients need."""
+    if not (sentences.requires_grad or sentences.is_cuda):
+        return torch.from_numpy(max_pool(sentences.numpy(), np.arange(len(sentences)), firsts))
+    rows, starts = torch.arange(len(sentences), device=sentences.device), torch.from_numpy(firsts).to(sentences.device)
+    return nn.functional.embedding_bag(rows, sentences, starts, mode="max", include_last_offset=True)
+
+
+@compiled
+def _sentences(ends_sentence: np.ndarray, ids: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sentences' offsets in `ids`, and each post's offset among the sentences. A post has at least one."""
+    edges, firsts, count = np.empty(len(ids) + len(offsets), np.int64), np.zeros(len(offsets), np.int64), 0
+    edges[0] = offsets[0]
+    for post in range(len(offsets) - 1):
+        for at in range(offsets[post] + 1, offsets[post + 1] - _SHORTEST_SENTENCE + 1):
+            length = at - edges[count]
+            if length == _LONGEST_SENTENCE or (length >= _SHORTEST_SENTENCE and ends_sentence[ids[at - 1]]):
+                count += 1
+                edges[count] = at
+        count += 1
+        edges[count], firsts[post + 1] = offsets[post + 1], count
+    return edges[: count + 1], firsts
 
 
 @numba.njit(inline="always")
@@ -108,15 +150,21 @@ def _sum_taps(sums: np.ndarray, table: np.ndarray, taps: np.ndarray, ids: np.nda
 
 
 @compiled
-def _peak_sums(table: np.ndarray, taps: np.ndarray, ids: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    peaks, sums = np.full((len(offsets) - 1, taps[1]), -32768, np.int16), np.empty(taps[1], np.int16)
-    for post in range(len(peaks)):
-        peak = peaks[post]
+def _pool_frozen(
+    table: np.ndarray, scale: np.ndarray, bias: np.ndarray, taps: np.ndarray, ids: np.ndarray, offsets: np.ndarray
+) -> np.ndarray:
+    pooled = np.empty((len(offsets) - 1, taps[1]), np.float32)
+    peak, sums = np.empty(taps[1], np.int16), np.empty(taps[1], np.int16)
+    for post in range(len(pooled)):
+        peak[:] = -32768
         for at in range(offsets[post], offsets[post + 1]):
             _sum_taps(sums, table, taps, ids, at, offsets[post + 1])
             for f in range(len(sums)):
                 peak[f] = max(peak[f], sums[f])
-    return peaks
+        out, has_tokens = pooled[post], np.float32(offsets[post] < offsets[post + 1])
+        for f in range(len(out)):
+            out[f] = max(peak[f] * scale[f] + bias[f], np.float32(0)) * has_tokens
+    return pooled
 
 
 @compiled

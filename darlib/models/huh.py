@@ -53,12 +53,19 @@ class HUH(nn.Module):
     def label_nodes(self, h_BND: Tensor, p_BNS: Tensor, real_BN: Tensor, history: History) -> tuple[Tensor, Tensor]:
         """The nodes [B, S, D], and the weight of each history post in its node [B, S, K]."""
         B, S, K = history.found_BSK.shape
-        if self.settings.history.similarity_reweighting:
+        settings, found_BSK = self.settings.history, history.found_BSK
+        if settings.similarity_reweighting:
             m_BNSK = (self.similarity(h_BND) @ history.states_BSKD.flatten(1, 2).mT).view(B, -1, S, K)  # 14, 15
-            m_BNSK = m_BNSK * self.probabilities(p_BNS)[..., None]  # 16, 17
+            share_BNS1 = self.probabilities(p_BNS)[..., None]  # 16
+            if settings.normalised:  # as logarithms, so that a negative similarity cannot favour an unlikely post
+                m_BNSK = m_BNSK / h_BND.shape[2] ** 0.5 + share_BNS1.clamp(min=1e-9).log()
+            else:
+                m_BNSK = m_BNSK * share_BNS1  # 17
             m_BSK = m_BNSK.masked_fill(~real_BN[:, :, None, None], -torch.inf).amax(1)  # 18
         else:
-            m_BSK = history.found_BSK / K  # 7
+            m_BSK = found_BSK / K  # 7
+        if settings.normalised:
+            m_BSK = m_BSK.masked_fill(~found_BSK, -1e4).softmax(2) * found_BSK
         return (m_BSK[:, :, None] @ history.states_BSKD).squeeze(2), m_BSK  # 19
 
     def second_pass(

@@ -5,19 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darlib.columns import ranges
+from darlib.columns import filled, ranges
 from darlib.models.settings import ModelSettings
 from darlib.threads import Threads
 
 ROLES = 15
 REPLY_ROLES = slice(10, ROLES)
+TIMES = slice(ROLES, ROLES + 3)
 _LOUDNESS = 3  # or the hundreds of text features beside them drown them out
 
 
 def roles(threads: Threads, tokens: np.ndarray) -> np.ndarray:
-    """[posts, ROLES], from each post and those before it alone. `tokens` counts each post's tokens."""
+    """[posts, ROLES and then TIMES], from each post and those before it alone. `tokens` counts each post's tokens."""
     rows, speaker, parent = np.arange(len(tokens)), threads.speaker, threads.parent
     later, replies = threads.position > 0, parent >= 0
+    time = filled(threads.posts["created_at"], 0)
+    before = time[rows - later], time[rows - threads.position]
+    is_timed = (time != 0) & (before[0] != 0) & (before[1] != 0)
     columns = [
         threads.is_opener,
         threads.is_asker,
@@ -34,6 +38,8 @@ def roles(threads: Threads, tokens: np.ndarray) -> np.ndarray:
         replies & threads.is_asker[parent],
         replies & (speaker == speaker[parent]),
         replies & (parent == rows - 1),
+        is_timed / 2,
+        *(is_timed * np.log1p(np.maximum(time - earlier, 0) / 6e7) / 6 for earlier in before),  # from minutes
     ]
     return np.stack(columns, 1, dtype=np.float32) * _LOUDNESS
 

@@ -12,7 +12,7 @@ from darlib.errors import DarError
 from darlib.history.glove import Glove
 from darlib.models.cnn import CNN
 from darlib.models.network import Network
-from darlib.models.settings import EncoderSettings, ModelInfo, identify, read_files
+from darlib.models.settings import EncoderSettings, ModelInfo, identify, read_files, read_info
 from darlib.text.tokens import Vocabulary
 
 
@@ -29,8 +29,7 @@ class Model:
 
     @classmethod
     def load(cls, uri: str) -> Model:
-        files = read_files(uri)
-        info = msgspec.json.decode(files["model.json"], type=ModelInfo)
+        files, info = read_files(uri), read_info(uri)
         network = Network(info.settings, _encoder(info.settings.encoder, files), len(info.acts))
         try:
             weights = safetensors.torch.load(files["weights.safetensors"])
@@ -40,9 +39,10 @@ class Model:
             raise DarError(f"{uri}/weights.safetensors is damaged, or belongs to another model: {error}") from error
         return cls(info, network.eval(), Glove.from_files(files), identify(files))
 
-    def tuned(self, device: str | None = None) -> Model:
-        """Ready to tag fast on `device`, and no longer to be trained."""
+    def tuned(self, device: str | None = None, rounded: bool = False) -> Model:
+        """Ready to tag fast on `device`, and no longer to be trained. `rounded` lets a transformer use bfloat16."""
         self.network.to(device or best_device())
+        self.network.encoder.rounded = rounded
         if isinstance(self.network.encoder, CNN) and not self.network.encoder.embeddings.is_cuda:
             self.network.encoder.freeze()
         return self

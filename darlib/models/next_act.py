@@ -6,6 +6,7 @@ Shapes: B windows, N posts, S acts, U the vector's width, H the onward state's.
 import torch
 from torch import Tensor, nn
 
+from darlib.models.inputs import TIMES
 from darlib.models.settings import ModelSettings, Reach
 
 
@@ -14,7 +15,8 @@ class NextAct(nn.Module):
         super().__init__()
         self.settings = settings
         self.causal_head = nn.Linear(width + settings.hidden, acts)
-        self.context_encoder = nn.GRU(width + 1, settings.next_context, batch_first=True)
+        self.times = (TIMES.stop - TIMES.start) * settings.next_reads_time
+        self.context_encoder = nn.GRU(width + 1 + self.times, settings.next_context, batch_first=True)
         self.act_encoder = nn.GRU(acts, settings.next_acts, batch_first=True)
         self.classify = nn.Sequential(
             nn.Dropout(settings.dropout),
@@ -27,10 +29,12 @@ class NextAct(nn.Module):
         """Each post's own acts from the thread so far. HUH's have seen the later posts."""
         return self.causal_head(torch.cat([u_BNU, onward_BNH], 2))
 
-    def forward(self, u_BNU: Tensor, changed_BN: Tensor, acts_BNS: Tensor) -> Tensor:
+    def forward(self, u_BNU: Tensor, changed_BN: Tensor, acts_BNS: Tensor, times_BN3: Tensor) -> Tensor:
         """[B, N, S + 1]: scores of the next post's acts given that there is one, and last the score of no reply."""
         posts, acts = self.settings.next_reads_posts, self.settings.next_reads_acts
-        context = _encode(self.context_encoder, posts, u_BNU, changed_BN[..., None].to(u_BNU.dtype))
+        context = _encode(
+            self.context_encoder, posts, u_BNU, changed_BN[..., None].float(), times_BN3[..., : self.times]
+        )
         return self.classify(torch.cat([context, _encode(self.act_encoder, acts, acts_BNS)], 2))
 
 

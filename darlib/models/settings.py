@@ -10,7 +10,13 @@ from darlib import storage
 from darlib.config import Natural, Positive, Settings, Share
 from darlib.errors import DarError
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
+_FORMAT_1 = {
+    "": {"next_reads_time": False, "state": 0},
+    "encoder": {"fold_accents": False, "sentence_layer": 0},
+    "history": {"normalised": False},
+}
+"""By section, the settings that format 1 lacks, with the values under which its models compute what they did."""
 DEFAULT_MODEL = str(Path(__file__).parent.parent / "default_model")
 Reach = Literal["all", "last", "none"]
 
@@ -20,6 +26,10 @@ class EncoderSettings(Settings, frozen=True):
     """A Hugging Face encoder, by name or folder, in place of the CNN."""
     tokeniser: Literal["fast", "nltk"] = "fast"
     """nltk is HUH's preprocessing, which strips punctuation."""
+    transformer_dropout: Share = 0.0
+    """Within that encoder. It takes a third of a CPU's time, and the layers after it have their own."""
+    fold_accents: bool = True
+    """The CNN reads "café" as "cafe", as BERT does."""
     max_tokens: Positive = 256
     """A longer post is cut in the middle."""
     embedding: Positive = 128
@@ -30,6 +40,8 @@ class EncoderSettings(Settings, frozen=True):
     """Of the CNN, for each width."""
     opening: Natural = 16
     """The CNN also pools this many of a post's first tokens alone, where a writer reacts to what came before."""
+    sentence_layer: Natural = 0
+    """Width of a layer over each sentence's pooled filters, which sees "not" beside a word far from it; 0 is none."""
     word_dropout: Share = 0.08
     """Share of tokens that the CNN is trained to take as unknown."""
 
@@ -47,6 +59,8 @@ class HistorySettings(Settings, frozen=True):
     """False picks history at random. With the next two it is the paper's "w/o denoise"."""
     similarity_reweighting: bool = True
     """Equations 14 to 19; false averages the history posts."""
+    normalised: bool = True
+    """Their weights are positive and sum to 1. False is as the paper prints them, and tends to learn weights of 0."""
     edge_reweighting: bool = True
     """Equation 20; false weighs all label edges alike."""
 
@@ -74,8 +88,12 @@ class ModelSettings(Settings, frozen=True):
     """How much of the thread's text the next-act model reads. Less is for Tanaka's baselines."""
     next_reads_acts: Reach = "all"
     """The same for the thread's acts."""
+    next_reads_time: bool = True
+    """It is told the time since the previous post, and the thread's age."""
     next_protocol: Literal["causal", "tanaka"] = "causal"
     """tanaka tells the next-act model the known acts and whether the next speaker differs. For comparison only."""
+    state: Natural = 48
+    """Width of the thread-state model. Without labelled states, or a model that knows them, there is none."""
     window: Positive = 33
     """A longer thread is tagged in windows of this many posts."""
     margin: Natural = 3
@@ -104,8 +122,8 @@ class ModelInfo(msgspec.Struct, kw_only=True):
     calibration: tuple[float, list[float]] | None = None
     """What the final scores are multiplied by, and what is then added to each act's."""
     definitions: dict[str, str] = {}
-    transitions: dict[str, list[float]] = {}
-    """The Markov baseline: from a post's acts, joined by spaces, to the probabilities of the next acts and no reply."""
+    state_calibration: tuple[float, list[float]] | None = None
+    """The same for the thread states."""
     metrics: dict[str, Any] = {}
     """On the dev data, as `dar evaluate --json` prints them."""
 
@@ -115,9 +133,19 @@ def locate(uri: str | None) -> str:
     return storage.absolute(uri) if uri and uri != "default" else DEFAULT_MODEL
 
 
+def _migrate(content: dict[str, Any]) -> None:
+    for section, values in _FORMAT_1.items():
+        (content["settings"][section] if section else content["settings"]).update(values)
+    for scores in (content["metrics"], content["metrics"].get("test", {})):
+        scores.pop("status", None)  # it compared the rules with themselves
+    content["format"] = 2
+
+
 def read_info(uri: str) -> ModelInfo:
     try:
         content = msgspec.json.decode(storage.read(f"{uri}/model.json"))
+        if content["format"] == 1:
+            _migrate(content)
         if content["format"] != MODEL_FORMAT:
             raise DarError(f"{uri}: model format {content['format']} is unknown to this darlib. Upgrade darlib")
         return msgspec.convert(content, ModelInfo)

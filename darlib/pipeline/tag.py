@@ -53,7 +53,7 @@ def _tagged(job: Job, threads: Threads, part: int) -> tuple[pa.Table, pa.Table]:
         bank = passes.Bank.from_table(job.staging.kept("selected_states", part), model.info)
     predicted = passes.second_pass(model, threads, first, selection, bank)
     posts = post_rows(threads, predicted, model.info, job.model_id, job.run_id)
-    return posts, thread_rows(threads, posts, model.info.acts)
+    return posts, thread_rows(threads, posts, predicted, model.info)
 
 
 def second_pass(job: Job, forums: dict[int, str], part: int) -> Tally:

@@ -45,6 +45,7 @@ def lines(output: Output, thread_id: str, why: bool, width: int) -> Iterator[str
         thread["forum"],
         f"thread {thread_id}",
         thread["status"] and thread["status"] + " by the forum's mark" * (thread["status_source"] == "accepted"),
+        thread["has_open_follow_up"] and "open follow-up",
         not thread["is_complete"] and "incomplete",
         thread["is_closed"] and "closed",
         thread["url"],

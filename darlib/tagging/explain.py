@@ -99,8 +99,9 @@ def phrases(
             words = encoder.vocabulary.words.take(tokens.take(np.array([row])).values).to_pylist()
             spelt = [" ".join(words[run]) for run in runs]
         else:
-            starts = encoder.vocabulary.tokenise(texts[row : row + 1], encoder.settings.max_tokens).starts
-            spelt = [_spell(texts[row], starts[run]) for run in runs]
+            read = encoder.spelt(texts[row : row + 1])
+            starts = encoder.vocabulary.tokenise(read, encoder.settings.max_tokens).starts
+            spelt = [_spell(texts[row].as_py(), read[0], starts[run]) for run in runs]
         found.setdefault(post_ids[row], {})[model.info.acts[act]] = list(dict.fromkeys(spelt))
     return found
 
@@ -122,6 +123,7 @@ def _token_weights(
     ids = np.concatenate([np.arange(len(RESERVED)), tokens.values])
     own = Ragged(np.arange(len(RESERVED), len(ids), dtype=tokens.values.dtype), tokens.offsets)
     encoder.embeddings = words = torch.nn.Parameter(embeddings.detach()[ids])
+    ends_sentence, encoder.ends_sentence = encoder.ends_sentence, encoder.ends_sentence[ids]
     hook = encoder.register_forward_hook(lambda module, inputs, u_NU: encoded.append(u_NU))
     try:
         for window in range(len(windows)):
@@ -138,7 +140,7 @@ def _token_weights(
                     yield row, act, (gradient[span] * words.detach()[span]).sum(1).numpy()
     finally:
         hook.remove()
-        encoder.embeddings = embeddings
+        encoder.embeddings, encoder.ends_sentence = embeddings, ends_sentence
 
 
 def _strongest_runs(weights: np.ndarray) -> list[slice]:
@@ -157,9 +159,9 @@ def _strongest_runs(weights: np.ndarray) -> list[slice]:
     return runs
 
 
-def _spell(text: pa.StringScalar, starts: np.ndarray) -> str:
-    """As written, to the end of the last word. `starts` count bytes of Arrow's lower case, a character for each."""
-    lower, written = pc.utf8_lower(text).as_py().encode(), text.as_py()
+def _spell(written: str, read: pa.StringScalar, starts: np.ndarray) -> str:
+    """As written, to the end of the last word. `starts` count bytes of `read` in lower case, a character for each."""
+    lower = pc.utf8_lower(read).as_py().encode()
     first, last = (len(lower[:start].decode()) for start in starts[[0, -1]])
     for word in _WORD.finditer(written, max(first - _PHRASE_CHARACTERS, 0)):
         if word.start() <= first < word.end():

@@ -27,6 +27,8 @@ class FirstPass(NamedTuple):
     states: np.ndarray
     scores: np.ndarray
     next_probabilities: np.ndarray
+    thread_states: np.ndarray
+    """The scores of STATES, if they were asked for, and last the answer's position in the thread."""
 
     def by_post(self, values: np.ndarray) -> np.ndarray:
         return values[np.argsort(self.post)[np.count_nonzero(self.post < 0) :]]
@@ -65,14 +67,19 @@ class Bank(NamedTuple):
 
 
 @torch.inference_mode()
-def first_pass(model: Model, threads: Threads) -> FirstPass:
+def first_pass(model: Model, threads: Threads, states: bool = True) -> FirstPass:
     network = model.network
     tokens = network.encoder.tokenise(threads.model_text)
     role, known = roles(threads, tokens.lengths), acts.to_matrix(threads.known_acts, model.info.acts)
     pieces = []
     for batch in Windows(threads, model.info.settings).batches():
         scores = network(tokens, role, threads, batch, known)
-        outputs = scores.h_BND, scores.first_BNS, network.next_probabilities(scores.next_BNT)
+        state_BNC = torch.zeros(*batch.rows_BN.shape, 1)
+        if states and model.info.settings.state:
+            _, state_BNC, answer_BNN = network.states(scores, role, threads, batch)
+            answer_BN = network.tensor(threads.position[batch.rows_BN]).gather(1, answer_BNN.argmax(2))
+            state_BNC = torch.cat([state_BNC, answer_BN[..., None].float()], 2)
+        outputs = scores.h_BND, scores.first_BNS, network.next_probabilities(scores.next_BNT), state_BNC
         pieces.append(
             [np.where(batch.owned_BN, batch.rows_BN, -1).ravel(), *(x.flatten(0, 1).cpu().numpy() for x in outputs)]
         )
@@ -93,6 +100,20 @@ class Predictions(NamedTuple):
     probabilities: np.ndarray
     next_probabilities: np.ndarray
     history_posts: np.ndarray
+    thread_states: tuple[np.ndarray, np.ndarray] | None
+    """The probabilities of STATES after the post, and the row of the post that answered the thread, or -1."""
+
+
+def _calibrated(scores: torch.Tensor, calibration: tuple[float, list[float]] | None) -> torch.Tensor:
+    return scores * calibration[0] + scores.new_tensor(calibration[1]) if calibration else scores
+
+
+def _thread_states(model: Model, threads: Threads, first: FirstPass) -> tuple[np.ndarray, np.ndarray] | None:
+    if first.thread_states.shape[1] == 1:
+        return None
+    found = first.by_post(first.thread_states)
+    scores, position = _calibrated(torch.from_numpy(found[:, :-1]), model.info.state_calibration), found[:, -1]
+    return scores.softmax(1).numpy(), np.where(position > 0, threads.firsts[threads.thread] + position.astype(int), -1)
 
 
 @torch.inference_mode()
@@ -108,17 +129,16 @@ def second_pass(
         history = bank.history(rows_TSK[batch.thread_B], network) if bank else None
         speaker_BN, real_BN = network.tensor(threads.speaker[batch.rows_BN]), network.tensor(batch.real_BN)
         scores = network.huh.second_pass(h_BND, p_BNS, speaker_BN, real_BN, history)
-        if model.info.calibration:
-            scale, shifts = model.info.calibration
-            scores = scores * scale + scores.new_tensor(shifts)
+        scores = _calibrated(scores, model.info.calibration)
         probabilities[span] = network.huh.probabilities(scores).flatten(0, 1).cpu().numpy()
     used = selection.distinct_posts() if selection else np.zeros(len(threads), np.int32)
-    return Predictions(first.by_post(probabilities), first.by_post(first.next_probabilities), used[threads.thread])
+    by_post = first.by_post(probabilities), first.by_post(first.next_probabilities), used[threads.thread]
+    return Predictions(*by_post, _thread_states(model, threads, first))
 
 
-def predict(model: Model, threads: Threads, history: bool = True) -> Predictions:
+def predict(model: Model, threads: Threads, history: bool = True, states: bool = True) -> Predictions:
     """Every stage on one shard, which is its own history."""
-    first, selection, bank = first_pass(model, threads), None, None
+    first, selection, bank = first_pass(model, threads, states), None, None
     if history and model.info.settings.uses_history:
         vectors = model.glove.pool(threads.model_text).vectors
         pool = history_entries(model, threads, first, vectors)

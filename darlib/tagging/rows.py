@@ -4,23 +4,27 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from darlib import acts, schema
 from darlib.columns import Column, filled, whole
 from darlib.models.settings import ModelInfo
-from darlib.tagging.status import STATUSES, outcomes
+from darlib.tagging.status import SOURCES, STATUSES, outcomes
 from darlib.threads import Threads
 
 if TYPE_CHECKING:
     from darlib.tagging.passes import Predictions
 
 
+def chosen_acts(threads: Threads, predicted: Predictions, info: ModelInfo) -> np.ndarray:
+    """The model's own, whatever labels are known."""
+    return acts.decide(predicted.probabilities, info.thresholds) & threads.has_text[:, None]
+
+
 def post_rows(threads: Threads, predicted: Predictions, info: ModelInfo, model_id: str, run_id: str | None) -> pa.Table:
     posts, outcomes_named = threads.posts, [*info.acts, schema.NO_REPLY]
     given, corrected = (filled(posts[name].is_valid(), False) for name in ("acts", "correction"))
-    chosen = acts.decide(predicted.probabilities, info.thresholds) & threads.has_text[:, None]
-    chosen = np.where((given | corrected)[:, None], acts.to_matrix(threads.known_acts, info.acts), chosen)
+    known = acts.to_matrix(threads.known_acts, info.acts)
+    chosen = np.where((given | corrected)[:, None], known, chosen_acts(threads, predicted, info))
     columns = schema.columns_of(posts) | {
         "position": threads.position + 1,
         "is_asker": threads.is_asker,
@@ -44,11 +48,11 @@ def _at(column: Column, rows: np.ndarray) -> Column:
     return column.take(pa.array(rows, mask=rows < 0))
 
 
-def thread_rows(threads: Threads, tagged: pa.Table, names: list[str]) -> pa.Table:
+def thread_rows(threads: Threads, tagged: pa.Table, predicted: Predictions, info: ModelInfo) -> pa.Table:
     """`tagged` holds the threads' post_rows."""
     posts, firsts, sizes = threads.posts, threads.firsts, np.diff(threads.offsets)
-    chosen = acts.to_matrix(whole(tagged["acts"]), names)
-    outcome = outcomes(threads, chosen, names)
+    names, chosen = info.acts, acts.to_matrix(whole(tagged["acts"]), info.acts)
+    outcome = outcomes(threads, chosen_acts(threads, predicted, info), names, predicted.thread_states)
     summary = (
         posts.select(["title", "url", "category", "created_at", "thread_size", "views"])
         .append_column("thread", pa.array(threads.thread))
@@ -79,7 +83,10 @@ def thread_rows(threads: Threads, tagged: pa.Table, names: list[str]) -> pa.Tabl
         "is_closed": np.logical_or.reduceat(filled(posts["is_closed"], False), firsts),
         "views": summary["views_max"],
         "status": _at(pa.array(STATUSES), outcome.status),
-        "status_source": pc.if_else(outcome.status >= 0, pc.if_else(outcome.accepted >= 0, "accepted", "acts"), None),
+        "status_source": _at(pa.array(SOURCES), outcome.source),
+        "has_open_follow_up": pa.array(outcome.has_open_follow_up, mask=outcome.status < 0),
+        "p_needs_reply": pa.array(outcome.p_needs_reply, from_pandas=True),
+        "p_solved": pa.array(outcome.p_solved, from_pandas=True),
         "first_answer_at": _at(posts["created_at"], outcome.first_answer),
         "confirmed_at": _at(posts["created_at"], outcome.confirmation),
         "answer_post_id": _at(posts["post_id"], outcome.answer),

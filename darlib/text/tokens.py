@@ -1,6 +1,8 @@
 """Token ids for a column of text, in one compiled loop: words and punctuation, whole or in word pieces."""
 
+import re
 import string
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from darlib import hashing
-from darlib.columns import Column, Ragged, offsets_of, to_bytes, whole
+from darlib.columns import Column, Ragged, offsets_of, to_bytes, where_found, whole
 from darlib.compiled import compiled
 from darlib.hashing import START, finish, step
 
@@ -20,6 +22,7 @@ RESERVED = ["[PAD]", "[UNK]"]
 SPARE = [f"[SPARE{number}]" for number in range(8192)]
 """HUH gives each unknown word a random vector. Here a hash picks one of these, so a model keeps no user's words."""
 _LONGEST_SPLIT = 28
+_ACCENTED, _ACCENTS = re.compile("[\u00c0-\u04ff\u1e00-\u1fff]+"), re.compile("[\u0300-\u036f]")
 _BLANK, _LETTER, _SIGN = range(3)
 _COLON, _SLASH, _HASH, _APOSTROPHE = b":/#'"
 
@@ -66,6 +69,15 @@ class Vocabulary:
         spare = pc.index_in(pa.array(SPARE), self.words).take(hashing.key(words.flatten()) % len(SPARE))
         ids = pc.coalesce(pc.index_in(words.flatten(), self.words), spare).fill_null(UNKNOWN).to_numpy()
         return Ragged(ids, offsets_of(words.value_lengths().to_numpy()))
+
+
+def without_accents(texts: Column) -> pa.Array:
+    """Of Latin, Greek and Cyrillic letters."""
+
+    def folded(text: str) -> str:
+        return _ACCENTED.sub(lambda letter: _ACCENTS.sub("", unicodedata.normalize("NFD", letter[0])), text)
+
+    return where_found(whole(texts), _ACCENTED.pattern, folded)
 
 
 def paper_words(texts: Column, limit: int) -> pa.ListArray:

@@ -21,6 +21,8 @@ _NOT_SHOWN = {
     "cluster",
     "glove",
     "soft_labels",
+    "teachers",
+    "thread_states",
     "start",
     "report_on",
     "about",

@@ -6,21 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from darlib.columns import Ragged, filled, unpack
+from darlib import schema
+from darlib.acts import to_matrix
+from darlib.columns import Ragged, unpack
 from darlib.history.select import Selection
 from darlib.models.inputs import Windows, roles
 from darlib.models.model import Model
 from darlib.pipeline.staging import Staging
 from darlib.threads import Threads
-from darlib.training.metrics import labelled
+from darlib.training import states
 from darlib.training.settings import TrainSettings
-from darlib.training.targets import ForumFacts, Targets, targets
+from darlib.training.targets import ForumFacts, StateTargets, Targets, state_targets, targets
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """What a worker needs in order to train. Its staging holds "train" and perhaps "soft" and "selection" by part."""
+    """What a worker needs in order to train. Its staging holds the posts, their targets and history by part."""
 
     settings: TrainSettings
     out: str
@@ -28,6 +31,7 @@ class Corpus:
     posts: dict[int, int]
     """By part."""
     facts: dict[str, ForumFacts]
+    is_taught: bool
 
     def threads(self, *parts: int) -> Threads:
         return Threads(self._joined("train", parts))
@@ -41,24 +45,36 @@ class Corpus:
         group = (np.cumsum([self.posts[part] for part in parts]) - 1) // self.settings.buffer_posts
         return (tuple(sorted(parts[group == number].tolist())) for number in np.unique(group))
 
-    def load(self, parts: tuple[int, ...], model: Model, history: bool) -> Buffer:
+    def load(self, parts: tuple[int, ...], model: Model, history: bool, random: np.random.Generator | None) -> Buffer:
+        """With `random`, some threads come in one of the teachers' variations."""
         threads, names = self.threads(*parts), model.info.acts
-        hard = labelled(threads, names, self.settings.quiet_days, self.facts)
-        acts, known = hard.acts.astype(np.float32), hard.acts_known
-        if self.settings.soft_labels:
-            taught = self._joined("soft", parts)
-            found = filled(taught["found"], False)
+        taught = self._joined("taught-0", parts) if self.is_taught else pa.table({})
+        is_varied = np.zeros(len(threads.posts), bool)
+        if random:
+            drawn = random.integers(1, self.settings.variations + 1, len(threads))
+            variation = (drawn * (random.random(len(threads)) < self.settings.variation_share))[threads.thread]
+            pieces = (self._joined(f"taught-{n}", parts).filter(variation == n) for n in np.unique(variation))
+            taught, is_varied = pa.concat_tables(pieces).take(variation.argsort(stable=True).argsort()), variation > 0
+            labels = {name: pc.if_else(is_varied, None, threads.posts[name]) for name in ("acts", "correction")}
+            threads = Threads(schema.changed(threads.posts, text=taught["text"], **labels))
+
+        acts, known = to_matrix(threads.known_acts, names).astype(np.float32), threads.is_labelled
+        if self.settings.soft_labels or self.settings.teachers:
+            column = (taught if self.settings.teachers else self._joined("soft", parts))["probabilities"]
+            soft = unpack(column, np.float32, len(names))
+            found = ~np.isnan(soft[:, 0])
             share = (found * np.where(known, self.settings.soft_share, 1)).astype(np.float32)[:, None]
-            acts, known = (
-                (1 - share) * acts + share * unpack(taught["probabilities"], np.float32, len(names)),
-                known | found,
-            )
-        selection = Selection.from_table(self._joined("selection", parts), model.info) if history else None
-        tokens = model.network.encoder.tokenise(threads.model_text)
+            acts, known = (1 - share) * acts + share * np.nan_to_num(soft), known | found
         truth = targets(threads, acts, known, self.facts, self.settings.quiet_days)
-        return Buffer(
-            threads, tokens, roles(threads, tokens.lengths), Windows(threads, model.info.settings), truth, selection
-        )
+        truth = truth._replace(next_known=truth.next_known & ~is_varied, reply_known=truth.reply_known & ~is_varied)
+        state = None
+        if model.info.settings.state:
+            labelled = states.matched(self.staging.kept("thread_states", "all"), threads)
+            labelled = states.Labelled(*(values[~is_varied[labelled.row]] for values in labelled))
+            state = state_targets(threads, names, labelled, taught)
+        selection = Selection.from_table(self._joined("selection", parts), model.info) if history else None
+        tokens, windows = model.network.encoder.tokenise(threads.model_text), Windows(threads, model.info.settings)
+        return Buffer(threads, tokens, roles(threads, tokens.lengths), windows, truth, state, selection)
 
 
 class Buffer(NamedTuple):
@@ -67,4 +83,5 @@ class Buffer(NamedTuple):
     roles: np.ndarray
     windows: Windows
     targets: Targets
+    state_targets: StateTargets | None
     selection: Selection | None

@@ -17,17 +17,17 @@ class Files(NamedTuple):
     dev: list[str]
     unlabelled: list[str]
     test: list[str]
+    thread_states: list[str]
 
 
 def find(path: str) -> Files:
-    """A folder's files or subfolders named train, dev, unlabelled and test; any other path is all of one split."""
+    """A folder's files or subfolders named as the fields of Files; any other path is all of one split."""
     children = sorted({file.uri.removeprefix(f"{path}/").split("/")[0] for file in storage.walk(path)})
     if not children:
         raise DarError(f"{path}: no such file, or an empty folder")
-    files = Files(
-        *([f"{path}/{child}" for child in children if child.split(".")[0] == split] for split in Files._fields)
-    )
-    return files if any(files) else Files([path], [], [], [path])
+    names = {f"{path}/{child}": child.split(".")[0].replace("-", "_") for child in children}
+    files = Files(*([uri for uri, name in names.items() if name == split] for split in Files._fields))
+    return files if any(files) else Files([path], [], [], [path], [])
 
 
 def _chunks(inputs: Sequence[str], settings: ReadSettings) -> Iterator[sources.Chunk]:

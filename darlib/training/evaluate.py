@@ -12,7 +12,7 @@ from darlib.errors import DarError
 from darlib.models.model import Model
 from darlib.tagging.passes import Predictions, predict
 from darlib.threads import Threads
-from darlib.training import data, metrics
+from darlib.training import data, metrics, states
 from darlib.training.settings import TrainSettings
 
 
@@ -33,9 +33,28 @@ def predict_blind(model: Model, threads: Threads, history: bool = True, pools: S
     for pool in pools:
         posts = pool.posts.filter(~np.isin(pool.thread_key, everything.thread_key))
         everything = Threads(pa.concat_tables([everything.posts, posts]).combine_chunks())
-    return Predictions(*(rows[: len(threads.posts)] for rows in predict(model, everything, history)))
+    *by_post, learned = predict(model, everything, history)
+    own = slice(len(threads.posts))
+    return Predictions._make([*(rows[own] for rows in by_post), learned and (learned[0][own], learned[1][own])])
 
 
-def evaluate(model: Model, threads: Threads, history: bool = True, pools: Sequence[Threads] = ()) -> dict[str, Any]:
+def load_states(path: str, given: str | None, settings: JobSettings) -> pa.Table:
+    """The file that is given, or else the thread states in the data's folder."""
+    uris = [storage.absolute(given)] if given else data.find(storage.absolute(path)).thread_states
+    return states.read(uris, settings)
+
+
+def evaluate_states(model: Model, threads: Threads, labels: pa.Table, history: bool = True) -> dict[str, Any]:
+    """Each thread is cut where its reader stopped before it is tagged, since the acts depend on later posts."""
+    if not len(cut := states.cut(labels, threads)):
+        return {}
+    return metrics.status_scores(model.info, cut, states.matched(labels, cut), predict(model, cut, history))
+
+
+def evaluate(
+    model: Model, threads: Threads, history: bool = True, pools: Sequence[Threads] = (), labels: pa.Table | None = None
+) -> dict[str, Any]:
+    """`labels` are thread states."""
     truth = metrics.labelled(threads, model.info.acts, TrainSettings().quiet_days)
-    return metrics.score(model.info, threads, truth, predict_blind(model, threads, history, pools))
+    scores = metrics.score(model.info, threads, truth, predict_blind(model, threads, history, pools))
+    return scores | (evaluate_states(model, threads, labels, history) if labels else {})

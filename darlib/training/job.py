@@ -8,20 +8,22 @@ from typing import Protocol
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 
 from darlib import layout, storage
+from darlib.acts import STATES
 from darlib.config import JobSettings, TagSettings
 from darlib.errors import DarError
 from darlib.models.model import Model
-from darlib.models.settings import ModelInfo, ModelSettings, identify, locate, read_files, read_info
+from darlib.models.settings import MODEL_FORMAT, ModelInfo, ModelSettings, identify, locate, read_files, read_info
 from darlib.pipeline import brake, publish, session, stages
 from darlib.pipeline.job import Job
 from darlib.pipeline.runner import Engine, Runner, Stage
 from darlib.tagging.passes import predict
 from darlib.threads import Threads
-from darlib.training import calibration, card, data, metrics, prepare
+from darlib.training import calibration, card, data, metrics, prepare, states, teaching
 from darlib.training.corpus import Corpus
-from darlib.training.evaluate import evaluate, load_labelled
+from darlib.training.evaluate import evaluate, evaluate_states, load_labelled, load_states
 from darlib.training.loop import fit
 from darlib.training.pretrained import continued, new_model
 from darlib.training.settings import TrainSettings
@@ -30,6 +32,7 @@ log = logging.getLogger(__name__)
 _RATE, _REFINING_RATE = 3e-3, 5e-4
 SURVEY = Stage("survey", prepare.survey, "ingest")
 PREPARE = Stage("prepare", prepare.prepare, "ingest")
+TEACH = Stage("teach", teaching.teach, "first_pass")
 
 
 class TrainingEngine(Engine, Protocol):
@@ -50,9 +53,10 @@ def train(path: str, out: str, settings: TrainSettings, engine: TrainingEngine) 
         settings = msgspec.structs.replace(settings, model=inherited.settings)
     if layout.find_catalog(out):
         raise DarError(f"{out} is an output of `dar tag`. Give the model a folder of its own")
+    labels, teachers = load_states(path, settings.thread_states, shared), list(map(locate, settings.teachers))
     with session.writing(out):
-        dev_files = [list(storage.walk(uri)) for uri in files.dev]
-        plan = session.plan(out, files.train + files.unlabelled, shared, settings.unplaced(), dev_files)
+        decisive = [list(storage.walk(uri)) for uri in files.dev], labels.to_pydict(), list(map(read_info, teachers))
+        plan = session.plan(out, files.train + files.unlabelled, shared, settings.unplaced(), decisive, MODEL_FORMAT)
         job = Job(out, plan.run_id, shared, layout.Catalog(), "", "", history=False)
         runner = Runner(engine, job.staging)
         job, given = stages.ingest(runner, job, plan.splits)
@@ -61,7 +65,7 @@ def train(path: str, out: str, settings: TrainSettings, engine: TrainingEngine) 
         parts = stages.assemble_parts(runner, job, forums)
 
         surveyed = runner.step(SURVEY, parts, job)
-        acts, facts = prepare.acts_found(surveyed, path), prepare.facts_found(surveyed)
+        acts, facts = prepare.acts_found(surveyed, path), prepare.facts_found(surveyed, settings.cut_forums)
         rate = _RATE
         if inherited and set(acts) <= set(inherited.acts):
             rate = _REFINING_RATE
@@ -71,23 +75,33 @@ def train(path: str, out: str, settings: TrainSettings, engine: TrainingEngine) 
         dev = data.load(files.dev, shared) if files.dev else None
         test = load_labelled(settings.report_on, shared) if settings.report_on else None
         held_out = None if dev is None else dev.thread_key[dev.firsts]
-        prepared = runner.step(
-            PREPARE, parts, job, settings, acts, facts, held_out, runner.tally.total("retagged_posts")
-        )
+        for teacher in teachers:
+            teaching.require_acts(teacher, read_info(teacher).acts, acts)
+        job.staging.keep("thread_states", "all", labels)
+        prepared = runner.step(PREPARE, parts, job, settings, acts, held_out, runner.tally.total("retagged_posts"))
         dev = prepare.keep_dev(job, parts, dev, prepared)
         posts = {int(part): count for part, count in prepared.counted("train_posts").items()}
         log.info(
             "training on %d posts with %d acts, and validating on %d", sum(posts.values()), len(acts), len(dev.posts)
         )
+        if len(labels) and not prepared.total("labelled_states"):
+            raise DarError(
+                "none of the threads with a labelled state is in the training data. Check their forum and id"
+            )
+        if not teachers and inherited and inherited.settings.state and acts == inherited.acts:
+            teachers = [locate(settings.start)]  # of states alone, which would be forgotten otherwise
+        settings = _with_state_model(
+            settings, len(labels) > 0 or any(read_info(one).settings.state for one in teachers)
+        )
+        if teachers:
+            lessons = [part * (settings.variations + 1) + n for n in range(settings.variations + 1) for part in posts]
+            runner.step(TEACH, lessons, job, settings, teachers, acts)
 
         if not storage.exists(f"{job.staging.uri}/start/model.json"):
             counts = {act: surveyed.counted("acts").get(act, 0) for act in acts}
-            start = continued(settings.start, counts) if settings.start else new_model(settings, counts)
-            start.info.transitions = metrics.markov(
-                {state: np.sum(rows, 0) for state, rows in prepared.noted("transitions").items()}
-            )
+            start = continued(settings.start, settings.model, counts) if settings.start else new_model(settings, counts)
             start.save(f"{job.staging.uri}/start")
-        corpus, both = Corpus(settings, out, job.staging, posts, facts), bool(settings.epochs and settings.model.graph)
+        corpus, both = Corpus(settings, out, job.staging, posts, facts, bool(teachers)), settings.epochs > 0
         if not storage.exists(f"{job.staging.uri}/first/model.json"):
             engine.train(partial(fit, corpus, False), settings)
         if both:
@@ -98,9 +112,9 @@ def train(path: str, out: str, settings: TrainSettings, engine: TrainingEngine) 
                 )
             engine.train(partial(fit, corpus, True), settings)
 
-        model = _calibrated(f"{job.staging.uri}/{'both' if both else 'first'}", dev, settings)
+        model = _calibrated(f"{job.staging.uri}/{'both' if both else 'first'}", dev, labels, settings)
         if test is not None:
-            model.info.metrics["test"] = evaluate(model, test)
+            model.info.metrics["test"] = evaluate(model, test, labels=labels)
         model.save(out)
         storage.write(f"{out}/README.md", card.write(model.info, settings, sum(posts.values())).encode())
         publish.discard(out)
@@ -108,17 +122,26 @@ def train(path: str, out: str, settings: TrainSettings, engine: TrainingEngine) 
     return model.info
 
 
-def _calibrated(uri: str, dev: Threads, settings: TrainSettings) -> Model:
+def _with_state_model(settings: TrainSettings, can_be_learnt: bool) -> TrainSettings:
+    size = settings.model.state or (ModelSettings().state if settings.start else 0)
+    return msgspec.structs.replace(settings, model=msgspec.structs.replace(settings.model, state=size * can_be_learnt))
+
+
+def _calibrated(uri: str, dev: Threads, labels: pa.Table, settings: TrainSettings) -> Model:
     """With calibration and thresholds fitted on the dev posts, and its scores there."""
     model = Model.load(uri).tuned()
     truth = metrics.labelled(dev, model.info.acts, settings.quiet_days)
     blind, known = dev.without_labels(), truth.acts_known
-    predicted = predict(model, blind)
+    predicted, labelled = predict(model, blind), states.matched(labels, dev)
+    if predicted.thread_states and len(labelled.row):  # a state depends on no later post, so no thread needs cutting
+        wanted = np.eye(len(STATES))[labelled.state]
+        model.info.state_calibration = calibration.fit(wanted, predicted.thread_states[0][labelled.row], exclusive=True)
     if settings.model.single_label:
         model.info.thresholds = [1.0] * len(model.info.acts)  # leaves the likeliest act alone
     else:
         model.info.calibration = calibration.fit(truth.acts[known], predicted.probabilities[known])
         predicted = predict(model, blind)
-        model.info.thresholds = calibration.thresholds(truth.acts[known], predicted.probabilities[known])
-    model.info.metrics = metrics.score(model.info, dev, truth, predicted)
+        probabilities = predicted.probabilities[known]
+        model.info.thresholds = calibration.thresholds(truth.acts[known], probabilities, settings.macro_weight)
+    model.info.metrics = metrics.score(model.info, dev, truth, predicted) | evaluate_states(model, dev, labels)
     return model

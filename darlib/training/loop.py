@@ -11,7 +11,7 @@ import pyarrow as pa
 import torch
 
 from darlib.history.select import quantised
-from darlib.models.inputs import REPLY_ROLES
+from darlib.models.inputs import REPLY_ROLES, TIMES
 from darlib.models.model import Model
 from darlib.tagging.passes import Bank, first_pass, predict
 from darlib.threads import Threads
@@ -40,7 +40,7 @@ class _Trainer:
         self.model = Model.load(f"{corpus.staging.uri}/{'first' if both else 'start'}")
         self.network = self.model.network.to(device)
         self.uses_history = both and self.model.info.settings.uses_history
-        self.load = lru_cache(1)(lambda parts: corpus.load(parts, self.model, self.uses_history))
+        self.load = lru_cache(1)(lambda parts: corpus.load(parts, self.model, self.uses_history, None))
         self.weights = [weight for weight in self.network.parameters() if weight.requires_grad]
         for weight in self.weights:
             weight.grad = torch.zeros_like(weight)  # so that all workers add up the same tensors
@@ -77,10 +77,12 @@ class _Trainer:
         """An epoch's windows, each batch with its rows of the bank. The seed and the epoch decide them all."""
         random = np.random.default_rng([self.settings.seed, self.both, self.progress.epoch])
         for parts in self.corpus.buffers(random):
-            data = self.load(parts)
-            flat = random.random(len(data.threads)) < self.settings.reply_dropout
+            is_varied = self.settings.variations and not self.both
+            data = self.corpus.load(parts, self.model, False, random) if is_varied else self.load(parts)
             data = data._replace(roles=data.roles.copy())
-            data.roles[flat[data.threads.thread], REPLY_ROLES] = 0
+            for columns in (REPLY_ROLES, TIMES):
+                lacks = random.random(len(data.threads)) < self.settings.reply_dropout
+                data.roles[lacks[data.threads.thread], columns] = 0
             rows_TSK = bank.rows(data.selection) if bank and data.selection else None
             order = random.permutation(len(data.windows))
             for chosen in np.array_split(order, -(-len(order) // self.settings.batch_windows)):
@@ -104,8 +106,7 @@ class _Trainer:
             if len(chosen[mine]):
                 batch = data.windows.batch(chosen[mine])
                 history = bank.history(rows_BSK[mine], self.network) if bank and rows_BSK is not None else None
-                with torch.autocast(self.device.type, torch.bfloat16, enabled=self.device.type == "cuda"):
-                    summed = loss(self.network, data, batch, self.both, history, self.settings.next_weight)
+                summed = loss(self.network, data, batch, self.both, history, self.settings)
                 (summed / posts).backward()
                 total, counted = total + summed.item(), counted + int(batch.owned_BN.sum())
             self._step((progress.epoch + (seen - posts / 2) / all_posts) / self.epochs)
@@ -135,7 +136,7 @@ class _Trainer:
             states = np.memmap(file, np.int8, "w+", shape=(1 + sum(self.corpus.posts.values()), width))
         starts = 1 + np.cumsum([0, *(self.corpus.posts[part] for part in parts)])
         for i in range(workers.rank(), len(parts), workers.count()):
-            first = first_pass(self.model, self.corpus.threads(parts[i]))
+            first = first_pass(self.model, self.corpus.threads(parts[i]), states=False)
             states[starts[i] : starts[i + 1]] = quantised(first.by_post(first.states))
         for i in range(len(parts)):
             span = slice(starts[i], starts[i + 1])
@@ -146,8 +147,8 @@ class _Trainer:
         self.network.eval()
         dev, info = Threads(self.corpus.staging.kept("dev", "all")), self.model.info
         truth = metrics.labelled(dev, info.acts, self.settings.quiet_days)
-        scores = metrics.score(info, dev, truth, predict(self.model, dev.without_labels(), self.both))
-        figures = {f"dev_{name}": scores[name] for name in ("hamming", "micro_f1", "macro_f1")}
+        scores = metrics.score(info, dev, truth, predict(self.model, dev.without_labels(), self.both, states=False))
+        figures = {f"dev_{name}": scores[name] for name in ("log_loss", "hamming", "micro_f1", "macro_f1")}
         return figures | {
             f"dev_next_{name}": value for name, value in scores.get("next_act", {}).get("model", {}).items()
         }

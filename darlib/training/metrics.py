@@ -3,26 +3,24 @@
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from darlib import acts
 from darlib.columns import run_offsets
 from darlib.models.settings import ModelInfo
 from darlib.tagging.passes import Predictions
-from darlib.tagging.status import STATUSES, outcomes
+from darlib.tagging.rows import chosen_acts
+from darlib.tagging.status import CONFIRMED, FOLLOW_UP, NEEDS_REPLY, STATUSES, outcomes
 from darlib.threads import Threads
-from darlib.training.targets import ForumFacts, Targets, forum_facts, targets
+from darlib.training.states import Labelled
+from darlib.training.targets import Targets, forum_facts, targets
 
-ANY_ACTS = "*"
 _PRIOR_POSTS = 5
 _RESAMPLES = 1000
 
 
-def labelled(
-    threads: Threads, names: list[str], quiet_days: float, facts: dict[str, ForumFacts] | None = None
-) -> Targets:
+def labelled(threads: Threads, names: list[str], quiet_days: float) -> Targets:
     known = threads.is_labelled
-    return targets(threads, acts.to_matrix(threads.known_acts, names), known, facts or forum_facts(threads), quiet_days)
+    return targets(threads, acts.to_matrix(threads.known_acts, names), known, forum_facts(threads), quiet_days)
 
 
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
@@ -57,72 +55,78 @@ def _intervals(truth: np.ndarray, chosen: np.ndarray, thread: np.ndarray) -> dic
     return {name: np.percentile(f1.astype(float), [2.5, 97.5]).round(1).tolist() for name, f1 in samples.items()}
 
 
-def _status_scores(threads: Threads, truth: Targets, chosen: np.ndarray, names: list[str]) -> dict[str, Any]:
-    """Wholly labelled threads' status from the chosen acts against that from the true ones, without accepted marks."""
-    unmarked = threads.without("is_accepted", "accepted_id")
-    true, said = (outcomes(unmarked, matrix, names).status for matrix in (truth.acts, chosen))
-    counted = np.logical_and.reduceat(truth.acts_known, threads.firsts) & (true >= 0)
-    if not counted.any():
+def average_precision(truth: np.ndarray, scores: np.ndarray) -> float:
+    """The mean, over the true cases, of the precision among all that score at least as high."""
+    ranked, true = np.sort(scores), np.sort(scores[truth])
+    precision = (len(true) - np.searchsorted(true, true)) / (len(ranked) - np.searchsorted(ranked, true))
+    return round(float(precision.sum() / max(len(true), 1)), 3)
+
+
+def status_scores(info: ModelInfo, threads: Threads, labelled: Labelled, predictions: Predictions) -> dict[str, Any]:
+    """`threads` end where their reader stopped. One with an open follow-up has no true status, only a need."""
+    outcome = outcomes(threads, chosen_acts(threads, predictions, info), info.acts, predictions.thread_states)
+    true, said, has_status = labelled.state, outcome.status, labelled.state != FOLLOW_UP
+    if (said < 0).any() or not has_status.any():
         return {}
     one_hot = np.eye(len(STATUSES), dtype=bool)
-    scores = act_scores(one_hot[true[counted]], one_hot[said[counted]], STATUSES)
-    return {"status": {"threads": scores["posts"], "agreement": scores["hamming"], "statuses": scores["acts"]}}
+    scores = act_scores(one_hot[true[has_status]], one_hot[said[has_status]], STATUSES)
+    found = {"threads": scores["posts"], "agreement": scores["hamming"], "statuses": scores["acts"]}
+    is_solved = (true == CONFIRMED) & (said == CONFIRMED)
+    found["answer_agreement"] = float(_ratio((outcome.answer == labelled.answer)[is_solved].sum(), is_solved.sum()))
+    if predictions.thread_states:
+        for name, truth in (("needs_reply", np.isin(true, NEEDS_REPLY)), ("solved", true == CONFIRMED)):
+            p = getattr(outcome, f"p_{name}")
+            counts = {"support": int(truth.sum()), "expected": round(float(p.sum()), 1)}
+            found[name] = {"average_precision": average_precision(truth, p)} | counts
+    return {"status": found}
 
 
-def _transitions(truth: Targets, names: list[str]) -> tuple[np.ndarray, list[str], np.ndarray]:
-    """The posts whose sequel is known; each one's acts as a Markov state; and its next acts with no reply last."""
-    rows = truth.acts_known & truth.reply_known & (truth.next_known | truth.no_reply)
-    outcome = np.column_stack([truth.next_acts & ~truth.no_reply[:, None], truth.no_reply])[rows]
-    return rows, pc.binary_join(acts.to_lists(truth.acts[rows], names), " ").to_pylist(), outcome
+def markov(state: np.ndarray, thread: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    """For each post, how often each outcome follows its state in other threads, smoothed towards all their posts."""
+    counted = np.column_stack([outcome, np.ones(len(outcome))])
+
+    def sums(group: np.ndarray) -> np.ndarray:
+        distinct, index = np.unique(group, return_inverse=True)
+        np.add.at(total := np.zeros((len(distinct), counted.shape[1])), index, counted)
+        return total[index]
+
+    everywhere, alike = counted.sum(0) - sums(thread), sums(state) - sums(state * (thread.max() + 1) + thread)
+    prior = everywhere[:, :-1] / np.maximum(everywhere[:, -1:], 1)
+    return (alike[:, :-1] + _PRIOR_POSTS * prior) / (alike[:, -1:] + _PRIOR_POSTS)
 
 
-def count_transitions(truth: Targets, names: list[str], counts: dict[str, np.ndarray]) -> None:
-    """Adds to each state's counts: of each outcome, and last of posts."""
-    _, states, outcome = _transitions(truth, names)
-    distinct, state = np.unique(states, return_inverse=True)
-    sums = np.zeros((len(distinct), outcome.shape[1] + 1))
-    np.add.at(sums, state, np.column_stack([outcome, np.ones(len(outcome))]))
-    for name, row in zip([*distinct.tolist(), ANY_ACTS], [*sums, sums.sum(0)], strict=True):
-        counts[name] = counts.get(name, 0) + row
-
-
-def markov(counts: dict[str, np.ndarray]) -> dict[str, list[float]]:
-    """Each state's probabilities, smoothed towards those of all posts."""
-    prior = (counts[ANY_ACTS][:-1] + 1) / (counts[ANY_ACTS][-1] + 2)
-    smoothed = {state: (row[:-1] + _PRIOR_POSTS * prior) / (row[-1] + _PRIOR_POSTS) for state, row in counts.items()}
-    return {
-        state: row.round(4).tolist()
-        for state, row in smoothed.items()
-        if counts[state][-1] >= _PRIOR_POSTS or state == ANY_ACTS
-    }
-
-
-def _next_scores(outcome: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
-    """Accuracy: the likeliest outcome is among the true ones. Log loss: nats a post, summed over the outcomes."""
+def _log_loss(truth: np.ndarray, probabilities: np.ndarray) -> float:
+    """Nats a post, summed over the columns."""
     p = probabilities.astype(np.float64).clip(1e-6, 1 - 1e-6)
+    return round(float(-np.log(np.where(truth, p, 1 - p)).sum(1).mean()), 4)
+
+
+def _next_scores(outcome: np.ndarray, p: np.ndarray) -> dict[str, float]:
+    """Accuracy: the likeliest outcome is among the true ones."""
     chosen = np.eye(p.shape[1], dtype=bool)[p.argmax(1)]
     return {
         "accuracy": round(100 * float((chosen & outcome).any(1).mean()), 2),
         "macro_f1": act_scores(outcome, chosen, [str(i) for i in range(p.shape[1])])["macro_f1"],
-        "log_loss": round(float(-np.log(np.where(outcome, p, 1 - p)).sum(1).mean()), 4),
+        "log_loss": _log_loss(outcome, p),
     }
 
 
 def score(info: ModelInfo, threads: Threads, truth: Targets, predictions: Predictions) -> dict[str, Any]:
     """The Markov baseline is told each post's true acts, which the model is not."""
-    chosen = acts.decide(predictions.probabilities, info.thresholds) & threads.has_text[:, None]
+    chosen = chosen_acts(threads, predictions, info)
     known = truth.acts_known
     scores = act_scores(truth.acts[known], chosen[known], info.acts)
     scores["intervals"] = _intervals(truth.acts[known], chosen[known], threads.thread[known])
     for act, total in zip(info.acts, predictions.probabilities[known].sum(0).tolist(), strict=True):
         scores["acts"][act]["expected"] = round(total, 1)
-    scores |= _status_scores(threads, truth, chosen, info.acts)
-    rows, states, outcome = _transitions(truth, info.acts)
-    if states:
-        baseline = np.array([info.transitions.get(state, info.transitions[ANY_ACTS]) for state in states])
+    scores["log_loss"] = _log_loss(truth.acts[known], predictions.probabilities[known])
+    rows = known & truth.reply_known & (truth.next_known | truth.no_reply)
+    if rows.any():
+        outcome = np.column_stack([truth.next_acts & ~truth.no_reply[:, None], truth.no_reply])[rows]
+        state = np.unique(truth.acts[rows], axis=0, return_inverse=True)[1]
         scores["next_act"] = {
-            "posts": len(states),
+            "posts": len(outcome),
             "model": _next_scores(outcome, predictions.next_probabilities[rows]),
-            "markov": _next_scores(outcome, baseline),
+            "markov": _next_scores(outcome, markov(state, threads.thread[rows], outcome)),
         }
     return scores

@@ -10,6 +10,7 @@ from darlib.models.network import ACT_AXES, Network
 from darlib.training.settings import TrainSettings
 
 _SECOND_PASS = ("huh.attention", "huh.similarity", "huh.graph", "huh.classify_graph")
+_STATE_HEADS = ("thread_state.implied", "thread_state.judged")
 _MOMENTUM = 0.9
 _ADAM_STEP = 0.2  # the usual root mean square of Adam's update, so that both rules take the same rate
 _QUINTIC = 3.4445, -4.775, 2.0315
@@ -49,16 +50,19 @@ def _orthogonal(matrix: Tensor) -> Tensor:
 def build(network: Network, settings: TrainSettings, both: bool) -> list[Optimizer]:
     """Each group of weights has its highest rate as "peak"."""
     assert settings.learning_rate is not None
-    adam: list[dict[str, Any]] = []
-    muon: list[dict[str, Any]] = []
+    groups: dict[tuple[bool, float, float], list[Tensor]] = {}
     for name, weight in network.named_parameters():
         pretrained = name.startswith("encoder.body")
         rate = settings.transformer_learning_rate if pretrained else settings.learning_rate
         if both and not name.startswith(_SECOND_PASS):
             rate *= settings.first_pass_rate
         matrix = weight.ndim > 1 and "embeddings" not in name
-        hidden = matrix and not pretrained and not name.startswith(tuple(ACT_AXES))
-        group = {"params": [weight], "peak": rate, "weight_decay": settings.weight_decay * matrix}
+        hidden = matrix and not pretrained and not name.startswith((*ACT_AXES, *_STATE_HEADS))
         if weight.requires_grad:
-            (muon if hidden and settings.optimiser == "muon" else adam).append(group)
+            kind = hidden and settings.optimiser == "muon", rate, settings.weight_decay * matrix
+            groups.setdefault(kind, []).append(weight)
+    adam: list[dict[str, Any]] = []
+    muon: list[dict[str, Any]] = []
+    for (is_muon, peak, decay), weights in groups.items():
+        (muon if is_muon else adam).append({"params": weights, "peak": peak, "weight_decay": decay})
     return [AdamW(adam, fused=True), *([Muon(muon)] if muon else [])]

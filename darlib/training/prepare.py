@@ -8,17 +8,14 @@ from operator import or_
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from darlib import layout, storage
+from darlib import storage
 from darlib.acts import DEFINITIONS
-from darlib.columns import filled, pack, whole
 from darlib.errors import DarError
 from darlib.pipeline.job import Job, Tally
 from darlib.schema import NO_REPLY
-from darlib.storage import tables
 from darlib.threads import Threads
-from darlib.training import metrics
+from darlib.training import states, teaching
 from darlib.training.settings import TrainSettings
 from darlib.training.targets import ForumFacts, forum_facts
 
@@ -38,8 +35,9 @@ def survey(job: Job, part: int) -> Tally:
     return tally
 
 
-def facts_found(surveyed: Tally) -> dict[str, ForumFacts]:
-    return {forum: reduce(or_, (ForumFacts(*row) for row in rows)) for forum, rows in surveyed.noted("facts").items()}
+def facts_found(surveyed: Tally, cut_forums: tuple[str, ...]) -> dict[str, ForumFacts]:
+    facts = {forum: reduce(or_, (ForumFacts(*row) for row in rows)) for forum, rows in surveyed.noted("facts").items()}
+    return {forum: msgspec.structs.replace(found, is_cut=forum in cut_forums) for forum, found in facts.items()}
 
 
 def acts_found(surveyed: Tally, path: str) -> list[str]:
@@ -64,7 +62,6 @@ def prepare(
     job: Job,
     settings: TrainSettings,
     acts: list[str],
-    facts: dict[str, ForumFacts],
     dev_keys: np.ndarray | None,
     total: int,
     part: int,
@@ -87,28 +84,10 @@ def prepare(
         "threads", part, (threads if settings.history_labels == "known" else threads.without_labels()).posts
     )
     if settings.soft_labels:
-        taught = _soft_labels(storage.absolute(settings.soft_labels), threads, acts)
-        job.staging.keep("soft", part, taught)
-        tally.count("soft_posts", "all", whole(taught["found"]).true_count)
-    counts: dict[str, np.ndarray] = {}
-    metrics.count_transitions(metrics.labelled(threads, acts, settings.quiet_days, facts), acts, counts)
-    for state, row in counts.items():
-        tally.note("transitions", state, [row.tolist()])
+        job.staging.keep("soft", part, teaching.soft_labels(storage.absolute(settings.soft_labels), threads, acts))
+    tally.count("labelled_states", "all", len(states.matched(job.staging.kept("thread_states", "all"), threads).row))
     tally.count("train_posts", part, len(threads.posts))
     return tally
-
-
-def _soft_labels(out: str, threads: Threads, acts: list[str]) -> pa.Table:
-    catalog, forum, columns = layout.read_catalog(out), threads.posts["forum"][0].as_py(), [f"p_{act}" for act in acts]
-    if missing := set(acts) - set(catalog.acts):
-        raise DarError(f"soft_labels: the model of {out} lacks the acts {', '.join(sorted(missing))}")
-    found, probabilities = np.zeros(len(threads.posts), bool), np.zeros((len(threads.posts), len(acts)), np.float32)
-    for number in (number for number, part in catalog.parts.items() if part.forum == forum):
-        tagged = tables.read_parquet(f"{out}/{layout.part_file('posts', forum, number)}", ["post_id", *columns])
-        at = filled(pc.index_in(threads.posts["post_id"], whole(tagged["post_id"])), -1)
-        probabilities[at >= 0] = np.column_stack(tagged.select(columns).columns)[at[at >= 0]]
-        found |= at >= 0
-    return pa.table({"found": found, "probabilities": pack(probabilities)})
 
 
 def keep_dev(job: Job, parts: list[int], given: Threads | None, prepared: Tally) -> Threads:

@@ -70,15 +70,17 @@ def _untrained(shape: ModelSettings, encoder: Any, counts: dict[str, int], glove
 
 
 @torch.no_grad()
-def continued(uri: str, counts: dict[str, int]) -> Model:
-    """A trained model's weights under a new set of acts."""
+def continued(uri: str, shape: ModelSettings, counts: dict[str, int]) -> Model:
+    """A trained model's weights under a new set of acts. `shape` may add a thread-state model, or drop it."""
     old = Model.load(locate(uri))
     torch.manual_seed(0)
-    new = _untrained(old.info.settings, old.network.encoder, counts, old.glove)
+    new = _untrained(shape, old.network.encoder, counts, old.glove)
     # The next-act scores end with that of no reply.
     before, after = [*old.info.acts, NO_REPLY], [*counts, NO_REPLY]
     weights = old.network.state_dict()
     for name, weight in new.network.state_dict().items():
+        if name not in weights:
+            continue
         axis = next((axis for prefix, axis in ACT_AXES.items() if name.startswith(prefix)), None)
         if axis is None:
             weight.copy_(weights[name])

@@ -26,4 +26,10 @@ def as_text(scores: dict[str, Any]) -> str:
     if status := scores.get("status"):
         lines += ["", f"{'thread status':{width}}{_HEAD}  ({status['agreement']:.1f}% agree)"]
         lines += [f"{name:{width}}{_ROW.format(**row)}" for name, row in status["statuses"].items()]
+        lines.append(
+            f"Of the threads that are rightly confirmed, {status['answer_agreement']:.1f}% name the right answer."
+        )
+        for name in (name for name in ("needs_reply", "solved") if name in status):
+            figures = "average precision {average_precision:.2f}; it sums to {expected:,.0f} for {support:,} threads"
+            lines.append(f"p_{name}: {figures.format(**status[name])}.")
     return "\n".join(lines)

@@ -28,3 +28,23 @@ def test_the_opening_is_pooled_as_a_post_of_its_own():
     whole, opening = cnn(cnn.tokenise(pa.array(["that worked with my printer"]))).chunk(2, 1)
     torch.testing.assert_close(opening, cnn.plain(cnn.tokenise(pa.array(["that worked"]))))
     assert not np.allclose(whole.detach(), opening.detach())
+
+
+def test_the_sentence_layer_reads_each_sentence_alone_in_every_form():
+    cnn = tiny.model(encoder={"embedding": 6, "filters": 4, "opening": 0, "sentence_layer": 5}).network.encoder
+    cnn.ends_sentence[cnn.tokenise(pa.array(["now"])).values] = True
+    sentences = ["the printer runs perfectly now", "but the router still does not work"]
+    tokens = cnn.tokenise(pa.array([" ".join(sentences), "", *sentences]))
+    together, empty, *alone = trained = cnn(tokens)
+    torch.testing.assert_close(together, torch.maximum(*alone))
+    assert not empty[:12].any()
+    cnn.freeze()
+    with torch.no_grad():
+        torch.testing.assert_close(cnn(tokens), trained, atol=0.05, rtol=0)
+
+
+def test_accents_are_folded_unless_the_model_was_trained_without():
+    for folds in (True, False):
+        cnn = tiny.model(encoder={"fold_accents": folds}).network.encoder
+        plain, *accented = cnn.tokenise(pa.array(["camera", "Caméra", "came\u0301ra"])).values
+        assert [token == plain for token in accented] == [folds, folds]

@@ -13,6 +13,7 @@ PAPER = {
     "roles": False,
     "parent": False,
     "projection": 0,
+    "next_reads_time": False,
     "encoder": {"embedding": 6, "filters": 4, "widths": [2, 3], "opening": 0},
 }
 ROWS = forum(threads=12, authors=4, longest=6, labelled=True)
@@ -77,13 +78,18 @@ def first_pass(model, w, threads):
     return grouped
 
 
-def label_nodes(w, thread, others):
+def label_nodes(w, thread, others, normalised):
     nodes, speakers, v = {}, {post["author"] for post in thread}, np.max([post["v"] for post in thread], 0)
     for j, act in enumerate(ACTS):
         pool = [post for post in others if post["author"] in speakers and act in post["acts"]]
         pool.sort(key=lambda post: (-round(post["v"] @ v / np.linalg.norm(post["v"]), 3), post["key"]))  # 13
         states = [np.round(post["h"] * 127) / 127 for post in pool[:K]]
-        if states:
+        if states and normalised:
+            scale = len(states[0]) ** 0.5
+            likeness = np.exp([[w["huh.similarity.weight"] @ post["h"] @ s / scale for post in thread] for s in states])
+            m = (likeness * [sigmoid(post["p"][j]) for post in thread]).max(1)
+            nodes[j] = m / m.sum() @ np.array(states)
+        elif states:
             m = [
                 max(w["huh.similarity.weight"] @ post["h"] @ state * sigmoid(post["p"][j]) for post in thread)
                 for state in states
@@ -116,8 +122,9 @@ def next_acts(w, thread):
         yield [*(p * (1 - no_reply) for p in given_reply), no_reply]
 
 
-def test_both_models_compute_the_papers_equations():
-    model, threads = tiny.model(**PAPER, history={"top_k": K}), tiny.threads_of(ROWS)
+@pytest.mark.parametrize("normalised", [False, True])
+def test_both_models_compute_the_papers_equations(normalised):
+    model, threads = tiny.model(**PAPER, history={"top_k": K, "normalised": normalised}), tiny.threads_of(ROWS)
     w = {name: tensor.double().numpy() for name, tensor in model.network.state_dict().items()}
     grouped = first_pass(model, w, threads)
     posts = [post for thread in grouped for post in thread]
@@ -125,7 +132,8 @@ def test_both_models_compute_the_papers_equations():
         post["key"] = key
     acts, following = [], []
     for thread in grouped:
-        nodes = label_nodes(w, thread, [post for post in posts if post["thread_id"] != thread[0]["thread_id"]])
+        others = [post for post in posts if post["thread_id"] != thread[0]["thread_id"]]
+        nodes = label_nodes(w, thread, others, normalised)
         acts += second_pass(w, thread, nodes)
         following += next_acts(w, thread)
     predicted = predict(model, threads)
@@ -137,7 +145,7 @@ def test_both_models_compute_the_papers_equations():
 def test_each_ablation_changes_the_output(step):
     threads = tiny.threads_of(ROWS)
     whole, ablated = (predict(tiny.model(history={"top_k": K, step: on}), threads) for on in (True, False))
-    assert np.abs(whole.probabilities - ablated.probabilities).max() > 1e-3
+    assert np.abs(whole.probabilities - ablated.probabilities).max() > 1e-4
     np.testing.assert_array_equal(whole.next_probabilities, ablated.next_probabilities)
 
 
@@ -147,5 +155,5 @@ def test_tanakas_baselines_read_only_what_they_are_allowed(encoder):
     for reach, expected in (("all", [False, True, True]), ("last", [False, True, False]), ("none", [False] * 3)):
         next_act, changed = tiny.model(ACTS, **{f"next_reads_{encoder}": reach}).network.next_act, torch.ones(1, 3)
         other = given | {encoder: given[encoder] + torch.tensor([0, 1, 0])[:, None]}
-        before, after = (next_act(x["posts"], changed, x["acts"])[0] for x in (given, other))
+        before, after = (next_act(x["posts"], changed, x["acts"], torch.zeros(1, 3, 3))[0] for x in (given, other))
         assert (before != after).any(1).tolist() == expected

@@ -26,3 +26,14 @@ def test_calibration_undoes_overconfidence():
     truth = random.random(scores.shape) < 1 / (1 + np.exp(-scores))
     scale, shifts = calibration.fit(truth, 1 / (1 + np.exp(-(1.5 * scores + [0.9, -0.6]))))
     np.testing.assert_allclose([scale, *shifts], [1 / 1.5, -0.6, 0.4], atol=0.08)
+
+
+def test_the_markov_baseline_learns_from_the_other_threads_alone():
+    state, thread = np.array([0, 0, 0, 1]), np.array([0, 0, 1, 1])
+    outcome = np.array([[True], [True], [False], [False]])
+    np.testing.assert_allclose(metrics.markov(state, thread, outcome)[:, 0], [0, 0, 1, 1])
+
+
+def test_average_precision_by_hand():
+    truth, scores = np.array([True, False, True, False]), np.array([0.9, 0.8, 0.5, 0.5])
+    assert metrics.average_precision(truth, scores) == (1 + 2 / 4) / 2

@@ -36,7 +36,7 @@ def test_a_model_learns_its_own_acts_from_partly_labelled_threads(place, capsys)
         return row | {"acts": None if row["post_id"].endswith("-2") else [row["acts"][0].upper()]}
 
     data = data_folder(f"{place}/data", renamed)
-    assert train(data, f"{place}/model", *SMALL) == 0
+    assert train(data, f"{place}/model", *SMALL, "first_epochs=5") == 0
     scores = evaluate(capsys, data, f"{place}/model")
     assert list(scores["acts"]) == sorted(act.upper() for act in PHRASES)
     assert scores["micro_f1"] > 95
