@@ -1,31 +1,42 @@
-# The packaged model. `make default-model` gives it GloVe and the teacher's soft labels.
+# The packaged model. `make default-model` gives it GloVe and its teacher.
 embeddings: sentence-transformers/all-MiniLM-L6-v2
 model:
-  encoder: {word_dropout: 0.2}
+  encoder: {word_dropout: 0.1, sentence_layer: 128}
   dropout: 0.05
-first_epochs: 7
+cut_forums: [twitter-care]
+variations: 11
+soft_share: 0.7
+first_epochs: 20
 epochs: 1
-batch_windows: 48
+batch_windows: 128
+learning_rate: 0.005
 about: |
-  It tags English support forums with the 12 acts of MSDialog's taxonomy (Qu et al., 2018).
+  It tags English forums, issue trackers, mailing lists, Reddit and chat with the 12 acts of MSDialog's taxonomy
+  (Qu et al., 2018), and says where each thread stands.
 
   ## Data and terms
 
   | Source | Use | Terms |
   |---|---|---|
-  | forum-acts: posts of Stack Exchange sites (iot, cardano, quantumcomputing, beer and meta sites) | training | CC BY-SA |
-  | forum-acts: public archives of the urho3d, redash, openenergymonitor, opendcl, gbadev, splitscreenvan, maslowcnc and monero-gui forums | training | none stated for the posts; copyright stays with their authors |
+  | Stack Exchange: iot, cardano, quantumcomputing, beer and meta sites | training | CC BY-SA |
+  | Forums: urho3d, redash, openenergymonitor, opendcl, gbadev, splitscreenvan, maslowcnc, monday and gemstone | training | none stated for the posts; copyright stays with their authors |
+  | Issue trackers: monero-gui, rust, bitcoin-gui, fullpagejs, fzf, sovereign and zxing | training | the same |
+  | Mailing lists: r-help, r-sig-mac, blinux, indology and mailstation | training | the same |
+  | Reddit: college and iphone. Chat: elm-slack | training | the same |
+  | ubuntu-irc, whose replies were linked by the annotators of Kummerfeld et al. (2019) | training | CC BY 4.0 |
+  | twitter-care, from IBM's twitter-customer-care-document-prediction | training | Apache-2.0, for the repository |
   | GloVe 6B, 50 dimensions (Pennington et al., 2014) | choosing history | PDDL |
-  | sentence-transformers/all-MiniLM-L6-v2 | word pieces, first embeddings, and the teacher | Apache-2.0 |
+  | sentence-transformers/all-MiniLM-L6-v2 | word pieces and first embeddings | Apache-2.0 |
+  | FacebookAI/roberta-base (Liu et al., 2019) | the teacher | MIT |
 
-  It is distilled from a fine-tuned MiniLM, which tagged a further 78,266 posts of the same forums;
-  `make default-model` trains both.
+  It is distilled from a fine-tuned RoBERTa, which tagged the 114,997 labelled posts, 77,476 unlabelled ones, and
+  variations of them all. `make default-model` trains both.
 
-  The forum labels are model-labelled: a language model read each thread. Scores measure agreement with that
-  model, not with people. Both vocabularies are public ones, and the model holds no post, name or history.
+  The acts and the 3,000 thread states are model-labelled: a language model read each thread. Scores measure agreement
+  with that model, not with people. Both vocabularies are public ones, and the model holds no post, name or history.
 
   ## Limits
 
-  Other languages, chat and social media were not in the training data. Labelled threads have at most 30 posts.
-  Only some of the forums kept threads that got no reply, so `p_next_no_reply` after an opening post follows those.
+  Other languages were not in the training data. Labelled threads have at most 70 posts. Only some of the
+  communities kept threads that got no reply, so `p_next_no_reply` after an opening post follows those.
   Rare acts are much less certain than common ones: see each act's scores.

@@ -178,10 +178,8 @@ def threads(acts: Sequence[str]) -> pa.Schema:
             column("is_closed", pa.bool_(), "The source says that it is closed or locked."),
             column("views", pa.int64(), "How often it was viewed, where the source says."),
             column("has_open_follow_up", pa.bool_(), "It was answered, and then a further question was left open."),
-            column("p_needs_reply", pa.float32(), "Probability that someone waits for a helper; null under the rules."),
-            column(
-                "p_solved", pa.float32(), "Probability that it is settled, with nothing open; null under the rules."
-            ),
+            column("p_needs_reply", pa.float32(), "Probability that someone is waiting for a helper."),
+            column("p_solved", pa.float32(), "Probability that it is settled, and nothing is open."),
         ]
     )
 

@@ -12,7 +12,7 @@ from tests.support import post
 def outcome(script, learned=None, known=None, **changes):
     """A script is posts such as "a:OQ b:PA+GG", by author and acts. Posts are named by their place, from 0.
 
-    The acts are the model's, and `known` has labels by place. `learned` has the model's likeliest state after each post.
+    The acts are the model's, and `known` has labels by place. `learned` has its likeliest state after each post.
     """
     rows = [
         post(1, i, author=step[0], acts=(known or {}).get(i)) | changes.get(f"p{i}", {})

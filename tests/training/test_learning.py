@@ -64,28 +64,19 @@ def test_thread_states_are_learnt_taught_and_kept_in_refining(tmp_path, capsys):
     plain = data_folder(tmp_path / "plain", train=60)
     data_folder(tmp_path / "data")
     data = with_states(tmp_path / "data")
-    assert train(data, tmp_path / "model", *SMALL, "epochs=0") == 0
+    long = [*SMALL, "epochs=0", "first_epochs=10", "state_weight=1"]
+    assert train(data, tmp_path / "model", *long) == 0
     assert train(plain, tmp_path / "rules", *SMALL, "epochs=0", "first_epochs=1") == 0
     assert train(plain, tmp_path / "refined", f"start={tmp_path}/model", "learning_rate=0.0005") == 0
     (tmp_path / "data/thread-states.jsonl").rename(states := tmp_path / "states.jsonl")
-    assert (
-        train(
-            data,
-            tmp_path / "student",
-            *SMALL,
-            "epochs=0",
-            f"teachers=[{tmp_path}/model]",
-            "variations=1",
-            "first_epochs=5",
-        )
-        == 0
-    )
+    assert train(data, tmp_path / "student", *long, f"teachers=[{tmp_path}/model]", "variations=1") == 0
     scores = {
         name: evaluate(capsys, data, tmp_path / name, "--thread-states", str(states))["status"]
         for name in ("model", "refined", "student")
     }
     assert read_info(str(tmp_path / "rules")).settings.state == 0
-    assert all(one["agreement"] > 90 and one["needs_reply"]["average_precision"] > 0.9 for one in scores.values())
+    for name, found in scores.items():
+        assert min(found["agreement"], 100 * found["needs_reply"]["average_precision"]) > 90, name
 
     titled = [post(title, title, "Why does my router not start?", title=title) for title in ("announcement", "trouble")]
     tag(titled, tmp_path / "out", model=str(tmp_path / "model"))
