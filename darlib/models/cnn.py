@@ -63,16 +63,15 @@ class CNN(nn.Module):
         return torch.cat([(scores.relu() * real).amax(2) for scores in maps], 1)
 
     def forward(self, tokens: Ragged) -> Tensor:
-        edges, firsts = (
-            _sentences(self.ends_sentence, *tokens) if self.settings.sentence_layer else (tokens.offsets,) * 2
-        )
+        edges = firsts = tokens.offsets
+        if self.settings.sentence_layer:
+            edges, firsts = _sentences(self.ends_sentence, *tokens)
         if self.training:
             dropped = torch.rand(len(tokens.values)).numpy() < self.settings.word_dropout
             tokens = Ragged(np.where(dropped, UNKNOWN, tokens.values), tokens.offsets)
-        spans = [
-            Ragged(tokens.values, edges),
-            *([tokens.heads(self.settings.opening)] if self.settings.opening else []),
-        ]
+        spans = [Ragged(tokens.values, edges)]
+        if self.settings.opening:
+            spans.append(tokens.heads(self.settings.opening))
         if self.padded or self.embeddings.is_cuda:
             pooled = [self.plain(span) for span in spans]
         else:

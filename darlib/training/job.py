@@ -20,6 +20,7 @@ from darlib.pipeline import brake, publish, session, stages
 from darlib.pipeline.job import Job
 from darlib.pipeline.runner import Engine, Runner, Stage
 from darlib.tagging.passes import predict
+from darlib.tagging.status import NEEDED_ACTS
 from darlib.threads import Threads
 from darlib.training import calibration, card, data, metrics, prepare, states, teaching
 from darlib.training.corpus import Corpus
@@ -85,17 +86,12 @@ def train(path: str, out: str, settings: TrainSettings, engine: TrainingEngine) 
             "training on %d posts with %d acts, and validating on %d", sum(posts.values()), len(acts), len(dev.posts)
         )
         if len(labels) and not prepared.total("labelled_states"):
-            raise DarError(
-                "none of the threads with a labelled state is in the training data. Check their forum and id"
-            )
-        if not teachers and inherited and inherited.settings.state and acts == inherited.acts:
+            raise DarError("none of the threads with a labelled state is in the training data. Check their ids")
+        if not teachers and inherited and inherited.settings.state and set(NEEDED_ACTS) <= set(acts):
             teachers = [locate(settings.start)]  # of states alone, which would be forgotten otherwise
-        settings = _with_state_model(
-            settings, len(labels) > 0 or any(read_info(one).settings.state for one in teachers)
-        )
+        settings = _with_state_model(settings, labels, teachers)
         if teachers:
-            lessons = [part * (settings.variations + 1) + n for n in range(settings.variations + 1) for part in posts]
-            runner.step(TEACH, lessons, job, settings, teachers, acts)
+            runner.step(TEACH, teaching.lessons(list(posts), settings), job, settings, teachers, acts)
 
         if not storage.exists(f"{job.staging.uri}/start/model.json"):
             counts = {act: surveyed.counted("acts").get(act, 0) for act in acts}
@@ -122,9 +118,11 @@ def train(path: str, out: str, settings: TrainSettings, engine: TrainingEngine) 
     return model.info
 
 
-def _with_state_model(settings: TrainSettings, can_be_learnt: bool) -> TrainSettings:
+def _with_state_model(settings: TrainSettings, labels: pa.Table, teachers: list[str]) -> TrainSettings:
+    """There is one only where something can teach it. A model to start from gets one if it has none."""
+    can_be_taught = len(labels) > 0 or any(read_info(teacher).settings.state for teacher in teachers)
     size = settings.model.state or (ModelSettings().state if settings.start else 0)
-    return msgspec.structs.replace(settings, model=msgspec.structs.replace(settings.model, state=size * can_be_learnt))
+    return msgspec.structs.replace(settings, model=msgspec.structs.replace(settings.model, state=size * can_be_taught))
 
 
 def _calibrated(uri: str, dev: Threads, labels: pa.Table, settings: TrainSettings) -> Model:

@@ -47,6 +47,11 @@ def _loaded(run_id: str, uris: tuple[str, ...]) -> list[Model]:
     return [Model.load(uri).tuned(rounded=True) for uri in uris]
 
 
+def lessons(parts: list[int], settings: TrainSettings) -> list[int]:
+    """A shard's number for each variation of each part."""
+    return [part * (settings.variations + 1) + n for n in range(settings.variations + 1) for part in parts]
+
+
 def teach(job: Job, settings: TrainSettings, teachers: list[str], acts: list[str], lesson: int) -> Tally:
     """Keeps the teachers' mean for one variation of one part, where variation 0 is the posts as they are."""
     part, variation = divmod(lesson, settings.variations + 1)
