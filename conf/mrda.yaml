@@ -9,13 +9,14 @@ model:
   history: {top_k: 90, pool: 1000}
   window: 90
   margin: 0
-  dropout: 0.3
+  dropout: 0.2
 history_labels: known
 history_dropout: 0
 next_weight: 0
 macro_weight: 0
-first_epochs: 3
-epochs: 1
-batch_windows: 4
+first_epochs: 1
+epochs: 3
+first_pass_rate: 1
+batch_windows: 2
 optimiser: adamw
-learning_rate: 0.004
+learning_rate: 0.002
