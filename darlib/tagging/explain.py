@@ -32,7 +32,7 @@ class HistoryPost(NamedTuple):
     post_id: str
     act: str
     weight: float
-    """In the act's label node: equation 18."""
+    """In the act's label node, by equation 18; if that is normalised, times the node's strongest edge."""
 
 
 class Explanation(NamedTuple):
@@ -68,9 +68,10 @@ def _history(out: str, catalog: layout.Catalog, model: Model, threads: Threads) 
 
     first = passes.first_pass(model, threads)
     h_BND, p_BNS = (torch.from_numpy(first.by_post(x))[None] for x in (first.states, first.scores))
-    weight_SK = model.network.huh.label_nodes(h_BND, p_BNS, torch.ones(h_BND.shape[:2], dtype=torch.bool), history)[1][
-        0
-    ]
+    real_BN = torch.ones(h_BND.shape[:2], dtype=torch.bool)
+    weight_SK = model.network.huh.label_nodes(h_BND, p_BNS, real_BN, history)[1][0]
+    if model.info.settings.history.normalised:  # each node's weights sum to 1, however little its act matters here
+        weight_SK = weight_SK * p_BNS[0].softmax(1).amax(0)[:, None]
     names = dict(zip(pool["post_key"].to_pylist(), pool["post_id"].to_pylist(), strict=True))
     key_SK = selection.post_key_TSK[0]
     heaviest: dict[str, HistoryPost] = {}
