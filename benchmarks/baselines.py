@@ -9,19 +9,18 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 
-from benchmarks.corpus import DATA
+from benchmarks.accuracy import load
 from benchmarks.peers import train_fasttext
 from darlib import acts
-from darlib.config import JobSettings
-from darlib.training import calibration, data
+from darlib.training import calibration
 from darlib.training.metrics import act_scores
 
 NAMES = list(acts.DEFINITIONS)
 Predict = Callable[[list[str]], np.ndarray]
 
 
-def _split(name: str) -> tuple[list[str], np.ndarray]:
-    threads = data.load([str(DATA / f"forum-acts/{name}.jsonl.gz")], JobSettings())
+def _split(*names: str) -> tuple[list[str], np.ndarray]:
+    threads = load(*names)
     roles = np.where(threads.is_opener, "_opener", np.where(threads.is_asker, "_asker", "_other"))
     words = (re.findall(r"\w+|[^\w\s]", text.lower()) for text in threads.model_text.to_pylist())
     # A role is repeated, or a long post's words would drown it out.
@@ -48,10 +47,11 @@ def fasttext(lines: list[str], truth: np.ndarray) -> Predict:
 
 
 if __name__ == "__main__":
-    train, dev, *tests = map(_split, ["train", "dev", "test", "test-new-forum"])
-    print("| Micro / macro-F1 | test | test-new-forum |\n|---|--:|--:|")
+    train, dev = _split("train", "train.hard", "train.kinds"), _split("dev", "dev.kinds")
+    tests = list(map(_split, ["test", "test-kinds", "test-unseen"]))
+    print("| Micro / macro-F1 | test | test-kinds | test-unseen |\n|---|--:|--:|--:|")
     for baseline in (fasttext, tf_idf):
         predict = baseline(*train)
-        thresholds = calibration.thresholds(dev[1], predict(dev[0]))
+        thresholds = calibration.thresholds(dev[1], predict(dev[0]), macro_weight=0.5)
         scores = (act_scores(truth, acts.decide(predict(lines), thresholds), NAMES) for lines, truth in tests)
         print("|", baseline.__name__, "|", *("{micro_f1:.1f} / {macro_f1:.1f} |".format(**one) for one in scores))

@@ -4,10 +4,8 @@ import argparse
 
 import numpy as np
 
-from benchmarks.corpus import DATA
+from benchmarks.accuracy import load
 from darlib import Tagger, acts
-from darlib.config import JobSettings
-from darlib.training import data
 from darlib.training.evaluate import predict_blind
 from darlib.training.metrics import act_scores
 
@@ -19,10 +17,7 @@ if __name__ == "__main__":
     parser.add_argument("--plain-model", help="one trained with model.history.enabled=false")
     parser.add_argument("--split", default="test")
     arguments = parser.parse_args()
-    test, train, unlabelled = (
-        data.load([str(DATA / f"forum-acts/{name}.jsonl.gz")], JobSettings())
-        for name in (arguments.split, "train", "unlabelled")
-    )
+    test, train, unlabelled = load(arguments.split), load("train", "train.hard"), load("unlabelled")
     authors = np.sort(np.concatenate([train.speaker, unlabelled.speaker]))
     elsewhere = np.searchsorted(authors, test.speaker, "right") - np.searchsorted(authors, test.speaker)
     groups = [(low <= elsewhere) & (elsewhere < high) for low, high in GROUPS.values()]

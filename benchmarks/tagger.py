@@ -22,7 +22,7 @@ _PLAIN_POSTS, _PEER_POSTS = 2000, 500
 _STEPS = {
     "markup": [("markup", "to_text")],
     "word pieces": [("cnn", "tokenise")],
-    "CNN": [("cnn", "forward")],
+    "CNN and sentence layer": [("cnn", "forward")],
     "projection": [("network", "vectors")],
     "BiLSTM": [("huh", "first_pass")],
     "next act": [("next_act", "forward"), ("next_act", "causal_scores")],
@@ -71,7 +71,7 @@ def _steps(tagger: Tagger, posts: pa.Table) -> Iterator[Row]:
     profile.runcall(tagger.tag, posts)
     cumulative = {(Path(file).stem, name): row[3] for (file, _, name), row in pstats.Stats(profile).stats.items()}
     spent = {step: sum(cumulative[function] for function in functions) for step, functions in _STEPS.items()}
-    spent["projection"] -= spent["CNN"]
+    spent["projection"] -= spent["CNN and sentence layer"]
     spent["the rest: ordering, batching, rows"] = cumulative["tagger", "tag"] - sum(spent.values())
     return (Row(f"of a post: {step}", f"{1e6 * seconds / len(posts):.1f} µs") for step, seconds in spent.items())
 
