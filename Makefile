@@ -37,7 +37,7 @@ build/teacher/model.json: | .venv/train .venv/transformer
 
 build/student/model.json: build/teacher/model.json conf/default.yaml | .venv/train .venv/transformer
 	$(BIN)/dar train --config conf/default.yaml --data $(ACTS) --out $(@D) $(GLOVE) \
-		'teachers=[build/teacher]' report_on=$(ACTS) $(if $(GPU),,variations=1)
+		'teachers=[build/teacher]' report_on=$(ACTS) $(ARGS)
 
 default-model: build/student/model.json
 	cp build/student/*.* darlib/default_model

@@ -1,15 +1,13 @@
 # The packaged model. `make default-model` gives it GloVe and its teacher.
 embeddings: sentence-transformers/all-MiniLM-L6-v2
 model:
-  encoder: {word_dropout: 0.1, sentence_layer: 128}
+  encoder: {embedding: 256, word_dropout: 0.2, sentence_layer: 128}
   dropout: 0.05
 cut_forums: [twitter-care]
-variations: 11
-soft_share: 0.7
-first_epochs: 20
+first_epochs: 8
 epochs: 1
-batch_windows: 128
-learning_rate: 0.005
+batch_windows: 48
+seed: 1
 about: |
   It tags English forums, issue trackers, mailing lists, Reddit and chat with the 12 acts of MSDialog's taxonomy
   (Qu et al., 2018), and says where each thread stands.
@@ -26,11 +24,10 @@ about: |
   | ubuntu-irc, whose replies were linked by the annotators of Kummerfeld et al. (2019) | training | CC BY 4.0 |
   | twitter-care, from IBM's twitter-customer-care-document-prediction | training | Apache-2.0, for the repository |
   | GloVe 6B, 50 dimensions (Pennington et al., 2014) | choosing history | PDDL |
-  | sentence-transformers/all-MiniLM-L6-v2 | word pieces and first embeddings | Apache-2.0 |
-  | FacebookAI/roberta-base (Liu et al., 2019) | the teacher | MIT |
+  | sentence-transformers/all-MiniLM-L6-v2 | word pieces, first embeddings, and the teacher | Apache-2.0 |
 
-  It is distilled from a fine-tuned RoBERTa, which tagged the 114,997 labelled posts, 77,476 unlabelled ones, and
-  variations of them all. `make default-model` trains both.
+  Its acts are distilled from a fine-tuned MiniLM, which tagged the 114,997 labelled posts and 77,476 unlabelled ones.
+  docs/accuracy.md says how it was made, and has a row for each kind of community.
 
   The acts and the 3,000 thread states are model-labelled: a language model read each thread. Scores measure agreement
   with that model, not with people. Both vocabularies are public ones, and the model holds no post, name or history.
