@@ -28,12 +28,11 @@ reproduce: .venv/train
 ACTS := $(SHARED)/forum-acts
 GLOVE := glove=$(SHARED)/glove/glove.6B.50d.top100k.txt.gz
 
-# A GPU affords a larger teacher, and more variations of each post for it to tag.
-GPU ?= $(shell nvidia-smi --list-gpus 2>/dev/null)
+TEACHER ?= conf/teacher.yaml
 
 build/teacher/model.json: | .venv/train .venv/transformer
 	mkdir -p build/labelled && cp -fp $(ACTS)/train* $(ACTS)/dev* $(ACTS)/thread-states* build/labelled
-	$(BIN)/dar train --config conf/teacher$(if $(GPU),-large).yaml --data build/labelled --out $(@D) $(GLOVE)
+	$(BIN)/dar train --config $(TEACHER) --data build/labelled --out $(@D) $(GLOVE)
 
 build/student/model.json: build/teacher/model.json conf/default.yaml | .venv/train .venv/transformer
 	$(BIN)/dar train --config conf/default.yaml --data $(ACTS) --out $(@D) $(GLOVE) \

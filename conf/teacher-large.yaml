@@ -1,4 +1,4 @@
-# HUH's first pass over a fine-tuned RoBERTa: the teacher that the packaged model is distilled from. It needs a GPU.
+# HUH's first pass over a fine-tuned RoBERTa: a larger teacher, which needs a GPU. It has never been trained in full.
 model:
   encoder:
     transformer: FacebookAI/roberta-base

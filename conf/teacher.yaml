@@ -1,4 +1,4 @@
-# HUH's first pass over a fine-tuned MiniLM: the teacher that `make default-model` trains without a GPU.
+# HUH's first pass over a fine-tuned MiniLM: the teacher that `make default-model` trains.
 model:
   encoder:
     transformer: sentence-transformers/all-MiniLM-L6-v2
