@@ -1,5 +1,6 @@
 """The two passes on Ray Data. A row is a shard's number, so no batch's edge can split a thread."""
 
+import gc
 import logging
 import math
 import os
@@ -46,6 +47,13 @@ class Tagging:
 
 
 def run(session: Ray, name: str, task: Task, shards: Sequence[int]) -> Iterator[Tally]:
+    outcomes = _outcomes(session, name, task, shards)
+    gc.collect()  # an actor keeps its CPU until its dataset is collected, and a training may wait for that CPU
+    for shard in shards:
+        yield remote.result(pickle.loads(outcomes[shard]))
+
+
+def _outcomes(session: Ray, name: str, task: Task, shards: Sequence[int]) -> dict[int, bytes]:
     size = pool(session.settings, *session.capacity(), len(shards))
     rows = ray.data.from_items([{"shard": shard} for shard in shards], override_num_blocks=len(shards))
     _configure(rows.context)
@@ -60,11 +68,9 @@ def run(session: Ray, name: str, task: Task, shards: Sequence[int]) -> Iterator[
     )
     try:
         # All of them, so that no actor is still writing when an error has the staging folder deleted.
-        outcomes = {row["shard"]: row["outcome"] for row in tagged.take_all()}
+        return {row["shard"]: row["outcome"] for row in tagged.take_all()}
     except (RayError, ExecutionTimeoutError) as error:
         raise remote.failure(f"{name} on Ray", error) from error
-    for shard in shards:
-        yield remote.result(pickle.loads(outcomes[shard]))
 
 
 def _configure(context: Any) -> None:
