@@ -87,7 +87,8 @@ def train(path: str, out: str, settings: TrainSettings, engine: TrainingEngine) 
         )
         if len(labels) and not prepared.total("labelled_states"):
             raise DarError("none of the threads with a labelled state is in the training data. Check their ids")
-        if not teachers and inherited and inherited.settings.state and set(NEEDED_ACTS) <= set(acts):
+        knows_states = inherited and inherited.settings.state and (acts == inherited.acts or {*NEEDED_ACTS} <= {*acts})
+        if knows_states and not teachers:
             teachers = [locate(settings.start)]  # of states alone, which would be forgotten otherwise
         settings = _with_state_model(settings, labels, teachers)
         if teachers:

@@ -71,7 +71,7 @@ def assert_same_rows(ours, theirs, key):
     ours, theirs = (sorted(rows, key=lambda row: row[key]) for rows in (ours, theirs))
     assert [row[key] for row in ours] == [row[key] for row in theirs]
     for one, other in zip(ours, theirs, strict=True):
-        floats = [name for name in one if name.startswith("p_")]
+        floats = [name for name in one if name.startswith("p_") and one[name] is not None]
         ignored = dict.fromkeys(["run_id", *floats])
         assert one | ignored == other | ignored
         assert max(abs(one[name] - other[name]) for name in floats) < 2e-3
