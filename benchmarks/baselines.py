@@ -14,6 +14,7 @@ from benchmarks.peers import train_fasttext
 from darlib import acts
 from darlib.training import calibration
 from darlib.training.metrics import act_scores
+from darlib.training.settings import TrainSettings
 
 NAMES = list(acts.DEFINITIONS)
 Predict = Callable[[list[str]], np.ndarray]
@@ -52,6 +53,6 @@ if __name__ == "__main__":
     print("| Micro / macro-F1 | test | test-kinds | test-unseen |\n|---|--:|--:|--:|")
     for baseline in (fasttext, tf_idf):
         predict = baseline(*train)
-        thresholds = calibration.thresholds(dev[1], predict(dev[0]), macro_weight=0.5)
+        thresholds = calibration.thresholds(dev[1], predict(dev[0]), TrainSettings().macro_weight)
         scores = (act_scores(truth, acts.decide(predict(lines), thresholds), NAMES) for lines, truth in tests)
         print("|", baseline.__name__, "|", *("{micro_f1:.1f} / {macro_f1:.1f} |".format(**one) for one in scores))

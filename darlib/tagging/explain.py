@@ -66,7 +66,7 @@ def _history(out: str, catalog: layout.Catalog, model: Model, threads: Threads) 
     selection, bank = select.merge(threads, nominees, model.info), passes.Bank.from_table(states, model.info)
     history = bank.history(bank.rows(selection), model.network)
 
-    first = passes.first_pass(model, threads)
+    first = passes.first_pass(model, threads, states=False)
     h_BND, p_BNS = (torch.from_numpy(first.by_post(x))[None] for x in (first.states, first.scores))
     real_BN = torch.ones(h_BND.shape[:2], dtype=torch.bool)
     weight_SK = model.network.huh.label_nodes(h_BND, p_BNS, real_BN, history)[1][0]
