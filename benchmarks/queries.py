@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from benchmarks.table import Row, show
-from darlib.tables import named
+from darlib.analytics import named
 
 DAR = str(Path(sys.executable).with_name("dar"))
 REPEATS = 3

@@ -22,7 +22,7 @@ import pyarrow.parquet as pq
 from fast_mail_parser import parse_email
 from lxml import etree
 
-from darlib import sources
+from darlib import readers
 from darlib.config import ReadSettings
 
 DATA = Path(__file__).parents[2] / "shared/data"
@@ -126,10 +126,10 @@ def _compare(case: Case, folder: Path) -> tuple[str, float, str, float]:
     settings = ReadSettings()
 
     def ours() -> None:
-        splits = sources.plan([str(folder)], settings)
+        splits = readers.plan([str(folder)], settings)
         rows = 0
         for split in splits:
-            for posts, rejects, _ in sources.read(split, settings):
+            for posts, rejects, _ in readers.read(split, settings):
                 rows += len(posts) + sum(rejects["left_out"].to_pylist())
         if rows != case.rows:
             raise AssertionError(f"{case.reader}: read {rows} rows of {case.rows}")

@@ -29,8 +29,9 @@ from darlib.engines import loopback
 from darlib.engines.cores import cores
 from darlib.history.select import Selection
 from darlib.models.settings import read_info
-from darlib.pipeline import session, stages
-from darlib.pipeline.job import Job
+from darlib.output.run import Job
+from darlib.pipeline import plan as stages
+from darlib.pipeline import session
 from darlib.pipeline.runner import OtherPhaseError, Runner
 from darlib.storage import tables
 from darlib.threads import Threads

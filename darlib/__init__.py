@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 from darlib.errors import DarError
 
 if TYPE_CHECKING:
-    from darlib.tables.connection import open
+    from darlib.analytics.connection import open
     from darlib.tagger import Tagger
 
 # On a GPU, torch would compile a kernel for threads of one post, and fail where there is no C compiler.
 os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
 
 __all__ = ["DarError", "Tagger", "open"]
-_HOMES = {"Tagger": "darlib.tagger", "open": "darlib.tables.connection"}
+_HOMES = {"Tagger": "darlib.tagger", "open": "darlib.analytics.connection"}
 
 
 def __getattr__(name: str) -> Any:

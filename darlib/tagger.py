@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from darlib import mail_threads, schema, sources
+from darlib import readers, schema
 from darlib.columns import filled
 from darlib.config import ReadSettings
 from darlib.errors import DarError
+from darlib.inference.passes import predict
+from darlib.inference.rows import post_rows
+from darlib.ingest import mail_threads
 from darlib.models.model import Model
 from darlib.models.settings import locate
-from darlib.tagging.passes import predict
-from darlib.tagging.rows import post_rows
 from darlib.threads import Threads, latest_copies, normalise
 
 
-def to_threads(chunks: Sequence[sources.Chunk]) -> Threads:
+def to_threads(chunks: Sequence[readers.Chunk]) -> Threads:
     """There is no table to set rows aside in, so a row that cannot be used is an error."""
     for chunk in chunks:
         for reject in chunk.rejects.filter(~filled(chunk.rejects["left_out"], False))[:1].to_pylist():
@@ -57,7 +58,7 @@ class Tagger:
             table = pa.table(posts)
         except (TypeError, ValueError) as error:
             raise DarError(f"posts must be an Arrow table or a DataFrame with one type a column: {error}") from error
-        threads = to_threads([sources.from_table(table, ReadSettings(columns=columns or {}))])
+        threads = to_threads([readers.from_table(table, ReadSettings(columns=columns or {}))])
         if not len(threads):
             return schema.posts(self.acts).insert(0, schema.RAW.field("forum")).empty_table()
         predicted = predict(self.model, threads, history, states=False)

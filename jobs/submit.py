@@ -2,7 +2,7 @@
 
 import sys
 
-from darlib.engines.submit import main
+from darlib.engines.ray.submit import main
 
 if __name__ == "__main__":
     sys.exit(main(sys.argv[1:]))

@@ -9,9 +9,9 @@ import pytest
 
 from darlib import acts
 from darlib.config import JobSettings
+from darlib.inference.passes import predict
 from darlib.models.model import Model
 from darlib.models.settings import DEFAULT_MODEL, read_info
-from darlib.tagging.passes import predict
 from darlib.training import data
 from darlib.training.evaluate import evaluate
 from tests.support import SHARED, needs_shared, read, tag

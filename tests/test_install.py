@@ -66,10 +66,12 @@ class WithoutCodecs(PathFinder):
         return None if name in ("bcj", "inflate64") else super().find_spec(name, *rest)
 
 sys.meta_path[sys.meta_path.index(PathFinder)] = WithoutCodecs
-from darlib import DarError, config, sources
+from darlib import DarError
+from darlib import config
+from darlib import readers
 settings = config.ReadSettings()
 try:
-    print(sum(len(chunk.posts) for chunk in sources.read(sources.plan([sys.argv[1]], settings)[0], settings)))
+    print(sum(len(chunk.posts) for chunk in readers.read(readers.plan([sys.argv[1]], settings)[0], settings)))
 except DarError as error:
     print(error)
 """

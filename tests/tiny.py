@@ -5,7 +5,7 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from darlib import sources
+from darlib import readers
 from darlib.config import ReadSettings
 from darlib.history.glove import Glove
 from darlib.models.cnn import CNN
@@ -21,7 +21,7 @@ WORDS = sorted({word.strip("?.,!").lower() for texts in PHRASES.values() for tex
 
 def threads_of(rows):
     table = pa.Table.from_struct_array(pa.array(rows))
-    return to_threads([sources.from_table(table, ReadSettings())])
+    return to_threads([readers.from_table(table, ReadSettings())])
 
 
 def model(acts=tuple(PHRASES), **settings):

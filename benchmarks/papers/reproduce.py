@@ -20,7 +20,7 @@ from darlib import Tagger
 from darlib.acts import to_matrix
 from darlib.cli.main import main as dar
 from darlib.config import JobSettings
-from darlib.tagging.rows import chosen_acts
+from darlib.inference.rows import chosen_acts
 from darlib.training.evaluate import load_labelled, predict_blind
 from darlib.training.metrics import act_scores
 

@@ -7,7 +7,7 @@ from darlib.cli import options, reading
 from darlib.errors import DarError
 
 if TYPE_CHECKING:
-    from darlib.tables.connection import Output
+    from darlib.analytics.connection import Output
 
 
 def add_commands(commands: Any) -> None:
@@ -28,7 +28,7 @@ def add_commands(commands: Any) -> None:
 
 def _sample(output: Output, arguments: argparse.Namespace) -> None:
     from darlib import storage
-    from darlib.tables import sample
+    from darlib.analytics import sample
 
     if storage.exists(arguments.csv):
         raise DarError(f"{arguments.csv} exists, and may hold someone's labels. Name a new file, or delete that one")
@@ -39,9 +39,9 @@ def _sample(output: Output, arguments: argparse.Namespace) -> None:
 
 def _correct(output: Output, arguments: argparse.Namespace) -> None:
     from darlib import engines, storage
+    from darlib.analytics import corrections
     from darlib.config import TagSettings
     from darlib.pipeline import commands
-    from darlib.tables import corrections
 
     settings, file = options.settings(TagSettings, arguments, "engine", "dry_run"), storage.absolute(arguments.file)
     changes = corrections.read(output, file, settings.read, arguments.withdraw)

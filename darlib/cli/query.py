@@ -9,7 +9,7 @@ from darlib.cli import reading
 from darlib.errors import DarError
 
 if TYPE_CHECKING:
-    from darlib.tables.connection import Output
+    from darlib.analytics.connection import Output
 
 
 def add_commands(commands: Any) -> None:
@@ -37,7 +37,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _query(output: Output, arguments: argparse.Namespace) -> None:
-    from darlib.tables import named, results, terminal
+    from darlib.analytics import named, results, terminal
 
     if (arguments.sql is None) == (arguments.named is None):
         raise DarError("give either SQL or --named NAME; --named alone lists the names")
@@ -53,14 +53,14 @@ def _query(output: Output, arguments: argparse.Namespace) -> None:
 
 
 def _show(output: Output, arguments: argparse.Namespace) -> None:
-    from darlib.tables import show
+    from darlib.analytics import show
 
     width = min(shutil.get_terminal_size((100, 0)).columns, 120)
     print(*show.lines(output, arguments.thread_id, arguments.why, width), sep="\n")
 
 
 def _report(output: Output, arguments: argparse.Namespace) -> None:
-    from darlib.tables import report, results
+    from darlib.analytics import report, results
 
     with results.destination(output, arguments.html) as file:
         file.write(report.page(output, arguments.since).encode())
@@ -68,6 +68,6 @@ def _report(output: Output, arguments: argparse.Namespace) -> None:
 
 
 def _ddl(arguments: argparse.Namespace) -> None:
-    from darlib.tables import ddl
+    from darlib.analytics import ddl
 
     print(*ddl.statements(arguments.out, arguments.dialect, arguments.database), sep=";\n\n", end=";\n")

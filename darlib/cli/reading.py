@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from darlib.tables.connection import Output
+    from darlib.analytics.connection import Output
 
 
 def add_command(
@@ -14,7 +14,7 @@ def add_command(
     """`command` is given the output, open and narrowed by --forum and --since."""
 
     def run(arguments: argparse.Namespace) -> int | None:
-        from darlib.tables import connection
+        from darlib.analytics import connection
 
         output = connection.connect(arguments.out, arguments.forum, arguments.since)
         with connection.explained(), output.connection:

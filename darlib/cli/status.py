@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from darlib.cli import reading
 
 if TYPE_CHECKING:
-    from darlib.tables.connection import Output
+    from darlib.analytics.connection import Output
 
 UNHEALTHY = 3
 
@@ -25,13 +25,13 @@ def _status(output: Output, arguments: argparse.Namespace) -> int:
     import json
     from datetime import datetime
 
-    from darlib.tables import periods, status
+    from darlib.analytics import health, periods
 
     post_age = periods.length(arguments.max_post_age) if arguments.max_post_age else None
-    found = status.check(output, arguments.runs, post_age, periods.length(arguments.max_run_age))
+    found = health.check(output, arguments.runs, post_age, periods.length(arguments.max_run_age))
     if arguments.json:
         print(json.dumps(found.as_json(), indent=2, default=datetime.isoformat))
     else:
-        for line in status.warnings(found) if arguments.quiet else status.describe(found):
+        for line in health.warnings(found) if arguments.quiet else health.describe(found):
             print(line)
     return UNHEALTHY if found.problems else 0

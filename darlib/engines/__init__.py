@@ -16,6 +16,6 @@ def start(settings: JobSettings, phase: Phase | None = None) -> AbstractContextM
         from darlib.engines.cluster import ClusterEngine
 
         return ClusterEngine(settings, phase)
-    from darlib.engines.local import LocalEngine
+    from darlib.engines.local.engine import LocalEngine
 
     return LocalEngine(settings)

@@ -9,10 +9,10 @@ from importlib.util import find_spec
 from typing import Self
 
 from darlib.config import JobSettings
-from darlib.engines.ray_session import Ray
-from darlib.engines.spark import Spark
+from darlib.engines.ray.session import Ray
+from darlib.engines.spark.session import Spark
 from darlib.errors import DarError
-from darlib.pipeline.job import Tally
+from darlib.output.run import Tally
 from darlib.pipeline.runner import Phase, Stage, Task
 from darlib.pipeline.staging import Staging
 from darlib.training.settings import TrainSettings
@@ -53,7 +53,7 @@ class ClusterEngine:
         began = time.monotonic()
         if stage.needs_model:
             self.ray.connect()
-            from darlib.engines import ray_data
+            from darlib.engines.ray import data as ray_data
 
             yield from ray_data.run(self.ray, stage.name, task, shards)
         else:
@@ -66,7 +66,7 @@ class ClusterEngine:
 
     def train(self, fit: Callable[[str], None], settings: TrainSettings) -> None:
         self.ray.connect()
-        from darlib.engines import ray_train
+        from darlib.engines.ray import train as ray_train
 
         ray_train.run(self.ray, fit, settings)
 

@@ -7,13 +7,18 @@ from typing import Any
 
 import pyarrow as pa
 
-from darlib import acts, hashing, layout, schema, storage
+from darlib import acts, hashing, schema, storage
+from darlib import exchanges as messages
 from darlib.config import TagSettings
 from darlib.errors import DarError
+from darlib.ingest import profiles
+from darlib.ingest.compare import Input
 from darlib.models.settings import read_info
-from darlib.pipeline import brake, erasure, messages, profiles, publish, record, session, stages
-from darlib.pipeline.job import Job, Tally
-from darlib.pipeline.match import Input
+from darlib.output import brake, erasure, layout, record
+from darlib.output import commit as publish
+from darlib.output.run import Job, Tally
+from darlib.pipeline import plan as stages
+from darlib.pipeline import session
 from darlib.pipeline.runner import Engine, Phase, Runner
 from darlib.pipeline.session import Plan
 from darlib.threads import post_names

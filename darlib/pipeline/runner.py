@@ -10,7 +10,7 @@ import msgspec
 from tqdm import tqdm
 
 from darlib import storage
-from darlib.pipeline.job import Tally
+from darlib.output.run import Tally
 from darlib.pipeline.staging import Staging
 
 Phase = Literal["ingest", "first_pass", "history", "second_pass"]

@@ -11,12 +11,13 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from darlib import layout, sources, storage
+from darlib import readers, storage
 from darlib.config import TagSettings
 from darlib.errors import DarError, UnavailableError
 from darlib.models.settings import identify, locate, read_files, read_info
-from darlib.pipeline import publish
-from darlib.pipeline.job import Job
+from darlib.output import commit as publish
+from darlib.output import layout
+from darlib.output.run import Job
 from darlib.schema import OUTPUT_FORMAT
 
 
@@ -25,7 +26,7 @@ class Plan(msgspec.Struct):
     """Of all that decides the run's result: the inputs' versions, the settings and the model."""
     run_id: str
     started_at: datetime
-    splits: list[sources.Split]
+    splits: list[readers.Split]
     divided: list[storage.File]
     """The files that several tasks read."""
 
@@ -95,7 +96,7 @@ def plan(out: str, inputs: Sequence[str], settings: TagSettings, *decisive: Any)
     uri = f"{staging}/{layout.PLAN}"
     if storage.exists(uri) and fingerprint.encode() in (content := storage.read(uri)):
         return msgspec.json.decode(content, type=Plan)
-    splits = sources.plan(inputs, settings.read) if inputs else []
+    splits = readers.plan(inputs, settings.read) if inputs else []
     spanned = {part.uri for split in splits for part in split.parts if part.span}
     now = datetime.now(UTC)
     run_id = f"{now:%Y%m%dT%H%M%S%f}-{secrets.token_hex(2)}"

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from darlib.columns import Column, apply_where, each, from_bytes, to_bytes, where_found, whole
 from darlib.text import bbcode, mail, markdown
-from darlib.text.tags import strip_tags
+from darlib.text.html import strip_tags
 
 _PLACEHOLDERS = [
     r"\[ ?(removed|deleted)( by [\w ]{1,30}?( on account of [^\]]*| in response to [^\]]*)?)? ?\]",  # Reddit

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from darlib import sources, storage
+from darlib import readers, storage
 from darlib.config import JobSettings, ReadSettings
 from darlib.errors import DarError
 from darlib.tagger import to_threads
@@ -30,9 +30,9 @@ def find(path: str) -> Files:
     return files if any(files) else Files([path], [], [], [path], [])
 
 
-def _chunks(inputs: Sequence[str], settings: ReadSettings) -> Iterator[sources.Chunk]:
-    for split in sources.plan([storage.absolute(uri) for uri in inputs], settings):
-        yield from sources.read(split, settings)
+def _chunks(inputs: Sequence[str], settings: ReadSettings) -> Iterator[readers.Chunk]:
+    for split in readers.plan([storage.absolute(uri) for uri in inputs], settings):
+        yield from readers.read(split, settings)
 
 
 def fallback_forum(inputs: Sequence[str], settings: ReadSettings) -> str | None:

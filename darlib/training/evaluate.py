@@ -9,8 +9,8 @@ import pyarrow as pa
 from darlib import storage
 from darlib.config import JobSettings
 from darlib.errors import DarError
+from darlib.inference.passes import Predictions, predict
 from darlib.models.model import Model
-from darlib.tagging.passes import Predictions, predict
 from darlib.threads import Threads
 from darlib.training import data, metrics, states
 from darlib.training.settings import TrainSettings

@@ -10,17 +10,20 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from darlib import layout, storage
+from darlib import storage
 from darlib.acts import STATES
 from darlib.config import JobSettings, TagSettings
 from darlib.errors import DarError
+from darlib.inference.passes import predict
+from darlib.inference.thread_status import NEEDED_ACTS
 from darlib.models.model import Model
 from darlib.models.settings import MODEL_FORMAT, ModelInfo, ModelSettings, identify, locate, read_files, read_info
-from darlib.pipeline import brake, publish, session, stages
-from darlib.pipeline.job import Job
+from darlib.output import brake, layout
+from darlib.output import commit as publish
+from darlib.output.run import Job
+from darlib.pipeline import plan as stages
+from darlib.pipeline import session
 from darlib.pipeline.runner import Engine, Runner, Stage
-from darlib.tagging.passes import predict
-from darlib.tagging.status import NEEDED_ACTS
 from darlib.threads import Threads
 from darlib.training import calibration, card, data, metrics, prepare, states, teaching
 from darlib.training.corpus import Corpus

@@ -11,9 +11,9 @@ import pyarrow as pa
 import torch
 
 from darlib.history.select import quantised
+from darlib.inference.passes import Bank, first_pass, predict
 from darlib.models.inputs import REPLY_ROLES, TIMES
 from darlib.models.model import Model
-from darlib.tagging.passes import Bank, first_pass, predict
 from darlib.threads import Threads
 from darlib.training import checkpoint, curves, metrics, optimisers, workers
 from darlib.training.corpus import Buffer, Corpus

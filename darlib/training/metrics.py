@@ -6,10 +6,10 @@ import numpy as np
 
 from darlib import acts
 from darlib.columns import run_offsets
+from darlib.inference.passes import Predictions
+from darlib.inference.rows import chosen_acts
+from darlib.inference.thread_status import CONFIRMED, FOLLOW_UP, NEEDS_REPLY, STATUSES, outcomes
 from darlib.models.settings import ModelInfo
-from darlib.tagging.passes import Predictions
-from darlib.tagging.rows import chosen_acts
-from darlib.tagging.status import CONFIRMED, FOLLOW_UP, NEEDS_REPLY, STATUSES, outcomes
 from darlib.threads import Threads
 from darlib.training.states import Labelled
 from darlib.training.targets import Targets, forum_facts, targets

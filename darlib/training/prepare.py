@@ -12,7 +12,7 @@ import pyarrow as pa
 from darlib import storage
 from darlib.acts import DEFINITIONS
 from darlib.errors import DarError
-from darlib.pipeline.job import Job, Tally
+from darlib.output.run import Job, Tally
 from darlib.schema import NO_REPLY
 from darlib.threads import Threads
 from darlib.training import states, teaching

@@ -12,7 +12,7 @@ from darlib.acts import STATES
 from darlib.columns import filled
 from darlib.config import JobSettings, Positive
 from darlib.errors import DarError
-from darlib.sources import values
+from darlib.readers import values
 from darlib.threads import Threads, post_names
 
 _TEXT = pa.string()

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from darlib.acts import STATES, to_matrix
 from darlib.columns import filled, unpack
-from darlib.tagging.status import CONFIRMED, by_rules
+from darlib.inference.thread_status import CONFIRMED, by_rules
 from darlib.threads import Threads
 from darlib.training.states import Labelled
 

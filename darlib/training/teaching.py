@@ -6,13 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from darlib import layout, schema
+from darlib import schema
 from darlib.columns import Ragged, filled, offsets_of, pack, whole
 from darlib.errors import DarError
+from darlib.inference.passes import predict
 from darlib.models.model import Model
-from darlib.pipeline.job import Job, Tally
+from darlib.output import layout
+from darlib.output.run import Job, Tally
 from darlib.storage import tables
-from darlib.tagging.passes import predict
 from darlib.threads import Threads
 from darlib.training.settings import TrainSettings
 

@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 from darlib.errors import DarError, UnavailableError
-from darlib.pipeline.job import Tally
+from darlib.output.run import Tally
 
 
 def is_first(marker):

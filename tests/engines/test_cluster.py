@@ -15,7 +15,8 @@ from darlib import config, engines, storage
 from darlib.engines import remote
 from darlib.errors import DarError, UnavailableError
 from darlib.models.model import Model
-from darlib.pipeline import commands, stages
+from darlib.pipeline import commands
+from darlib.pipeline import plan as stages
 from darlib.pipeline.staging import Staging
 from darlib.training import job
 from darlib.training.settings import TrainSettings
@@ -95,7 +96,7 @@ def test_a_shuffle_gives_each_shard_its_own_rows_once(engine, tmp_path):
 
 
 def test_executors_merge_the_tallies_of_many_tasks(engine, monkeypatch):
-    monkeypatch.setattr("darlib.engines.spark._DRIVER_MERGES", 4)
+    monkeypatch.setattr("darlib.engines.spark.session._DRIVER_MERGES", 4)
     (tally,) = engine.map(stages.READ, faults.count, range(12))
     assert tally.counted("runs") == {str(shard): 1 for shard in range(12)}
 
@@ -158,8 +159,8 @@ def test_nothing_names_a_host_off_loopback(engine, hosts):
 
 def test_sizes_follow_the_cluster(engine):
     engine.ray.connect()  # before Ray is imported
-    from darlib.engines.ray_data import pool
-    from darlib.engines.ray_train import scaling
+    from darlib.engines.ray.data import pool
+    from darlib.engines.ray.train import scaling
 
     default = config.TagSettings()
     assert pool(default, cpus=16, gpus=0, shards=100) == (16, 0)

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from darlib import engines
-from darlib.engines import loopback, submit
+from darlib.engines import loopback
+from darlib.engines.ray import submit
 from darlib.errors import DarError
 from tests import support
 

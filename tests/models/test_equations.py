@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from darlib.tagging.passes import predict
+from darlib.inference.passes import predict
 from tests import tiny
 from tests.support import PHRASES, forum
 

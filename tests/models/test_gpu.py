@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
+from darlib.inference.passes import predict
 from darlib.models.model import Model
 from darlib.models.settings import DEFAULT_MODEL
-from darlib.tagging.passes import predict
 from tests import tiny
 from tests.support import forum
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from darlib import DarError, storage
+from darlib.inference.passes import predict
 from darlib.models.model import Model
-from darlib.tagging.passes import predict
 from tests import tiny
 from tests.support import forum
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from darlib.tagging.passes import predict
+from darlib.inference.passes import predict
 from tests import tiny
 from tests.support import forum, hour
 

@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 
 from darlib import engines, storage
-from darlib.pipeline import commands, messages
+from darlib import exchanges as messages
+from darlib.pipeline import commands
 from darlib.storage import tables
 from darlib.storage.blocks import Blocks
 from tests.support import read, settings

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from darlib.errors import DarError
-from darlib.pipeline import brake
+from darlib.output import brake
 from tests.pipeline.outputs import versions
 from tests.support import hour, post, read, tag, write_jsonl
 

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from darlib import layout, storage
+from darlib import storage
 from darlib.cli.main import main
+from darlib.output import layout
 from tests.pipeline.outputs import versions
 from tests.support import forum, post, read, write_jsonl
 

@@ -1,8 +1,8 @@
 import pytest
 
-from darlib import layout
 from darlib.errors import DarError
-from darlib.pipeline import publish
+from darlib.output import commit as publish
+from darlib.output import layout
 from darlib.storage import blocks
 from tests.pipeline.outputs import FULL, SMALL, erase, history_store, holders, versions, without
 from tests.support import forum, hour, post, posts_by_id, read, tag

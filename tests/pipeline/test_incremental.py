@@ -2,9 +2,10 @@ import shutil
 
 import pytest
 
-from darlib import layout, storage
+from darlib import storage
 from darlib.errors import DarError
-from darlib.pipeline import stages
+from darlib.output import layout
+from darlib.pipeline import plan as stages
 from tests import tiny
 from tests.pipeline.outputs import (
     FULL,

@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from darlib import layout, storage
-from darlib.engines.local import LocalEngine
+from darlib import storage
+from darlib.engines.local.engine import LocalEngine
 from darlib.errors import DarError
+from darlib.output import layout
 from darlib.pipeline.runner import Runner
 from darlib.storage import s3
 from tests.pipeline.outputs import FULL, assert_same_rows, edited, erase, holders, versions, without

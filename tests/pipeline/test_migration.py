@@ -8,8 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import darlib
-from darlib import layout, schema
+from darlib import schema
 from darlib.errors import DarError
+from darlib.output import layout
 from tests.pipeline.outputs import assert_same_rows, erase, holders, structure
 from tests.pipeline.test_kill import kill_everywhere
 from tests.released.dumps import CORRECTION, MAILS, MASKED, OUTPUT, PARTS, ROWS, ZOE, mail

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from darlib import layout
 from darlib.errors import DarError
+from darlib.output import layout
 from tests.pipeline.outputs import erase, holders
+from tests.readers.test_discourse import post as discourse_post
+from tests.readers.test_discourse import topic
 from tests.released.dumps import mail
-from tests.sources.test_discourse import post as discourse_post
-from tests.sources.test_discourse import topic
 from tests.support import forum, hour, post, posts_by_id, read, tag
 
 MARKER = "zebrafish"

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from darlib import layout
+from darlib.output import layout
 from tests.pipeline.outputs import FULL, assert_same_history, assert_same_tables, structure, versions
 from tests.support import PHRASES, THINGS, forum, hour, post, read, tag
 

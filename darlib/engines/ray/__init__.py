@@ -1,0 +1,1 @@
+"""The half of the cluster engine that runs and trains the network."""

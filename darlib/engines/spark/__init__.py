@@ -1,0 +1,1 @@
+"""The half of the cluster engine that reads, shuffles and selects history."""
