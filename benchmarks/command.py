@@ -28,9 +28,9 @@ class Cost(NamedTuple):
     """The highest sum of the processes' resident bytes. It counts shared libraries once a process."""
 
 
-def run(*arguments: object) -> Cost:
+def run(*arguments: object, dar: str = DAR) -> Cost:
     began, peak = time.perf_counter(), 0
-    process = subprocess.Popen([DAR, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([dar, *map(str, arguments)], stdout=subprocess.DEVNULL)
     while True:
         with contextlib.suppress(subprocess.TimeoutExpired):
             if process.wait(0.2):

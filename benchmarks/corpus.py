@@ -19,6 +19,7 @@ SHAPES = {
     "chat": "only posts of under 120 characters",
     "long_posts": "20 posts joined into each",
     "long_threads": "threads of 2,000 posts",
+    "small_forums": "forums of four posts",
     "skewed": "one author in half of all threads, and one thread of 20,000 posts",
 }
 Post = dict[str, Any]
@@ -48,6 +49,8 @@ def _shaped(shape: str, copy: int) -> list[list[Post]]:
         return _regrouped([posts[0] | {"body": "\n".join(p["body"] or "" for p in posts)} for posts in pages], 8)
     if shape == "long_threads":
         return _regrouped(flat, 2000)
+    if shape == "small_forums":
+        return _regrouped(flat, 4)
     if shape == "skewed":
         threads = [[*posts[:-1], posts[-1] | {"star": number % 2}] for number, posts in enumerate(threads)]
         if not copy:
@@ -67,7 +70,7 @@ def posts(count: int, shape: str = "forum") -> Iterator[Post]:
                     return
                 prefix = f"{copy}-{post['forum']}-"
                 yield {
-                    "forum": "bench",
+                    "forum": f"bench-{copy}-{number}" if shape == "small_forums" else "bench",
                     "thread_id": f"{copy}-{number}",
                     "post_id": prefix + post["post_id"],
                     "parent_id": prefix + post["parent_id"] if post["parent_id"] and post is not thread[0] else None,

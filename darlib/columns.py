@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -49,6 +50,14 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 def run_offsets(keys: np.ndarray) -> np.ndarray:
     """Offsets of the runs of equal keys."""
     return np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1], [True]])[: len(keys) + 1])
+
+
+def grouped(table: pa.Table, keys: np.ndarray) -> dict[int, pa.Table]:
+    """Each key's rows, in the order that they have in the table."""
+    if (keys[1:] < keys[:-1]).any():
+        order = np.argsort(keys, kind="stable")
+        table, keys = table.take(order), keys[order]
+    return {int(keys[start]): table[start:end] for start, end in pairwise(run_offsets(keys))}
 
 
 def whole(column: Column) -> pa.Array:

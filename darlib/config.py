@@ -24,7 +24,7 @@ class ReadSettings(Settings, frozen=True):
     markup: Literal["plain", "html", "markdown", "email"] = "plain"
     """Generic input: the markup of rows that do not say."""
     split_bytes: Positive = 24 << 20
-    """About how much input one task reads, and one chunk of posts holds."""
+    """About how much input one task reads."""
     encoding: str = "utf-8"
     """Of text files. One with UTF-16's byte order mark is read as that."""
     csv_escape: Literal["quote", "backslash"] | None = None
@@ -46,11 +46,9 @@ class ClusterSettings(Settings, frozen=True):
     """The head's HOST:PORT. By default RAY_ADDRESS, or a Ray of the run's own, which "local" asks for."""
     spark: dict[str, str | int | float | bool] = {}
     """Spark properties, such as spark.executor.memory."""
-    shuffle_above: Natural | None = None
-    """Spark shuffles the rows that more than this many tasks sent. By default 8 on S3 and 256 on a file system."""
     actors_per_gpu: Natural = 2
     """Tagging actors that share a GPU; 0 tags on CPUs."""
-    connect_seconds: Positive = 15
+    connect_seconds: Positive = 30
     """How long a cluster may take to accept the run."""
 
 
@@ -72,6 +70,8 @@ class JobSettings(Settings, frozen=True):
     """The forum's name, where the data gives none."""
     workers: Positive | None = None
     """Worker processes, each of which uses one core; by default one a core."""
+    scratch: str | None = None
+    """A local folder for the rows between stages. By default the output's, or for one on S3 the temporary folder."""
     part_bytes: Positive = 16 << 20
     """About how much text one output file holds."""
     bucket_posts: Positive = 150_000
@@ -82,7 +82,7 @@ class JobSettings(Settings, frozen=True):
 
     def unplaced(self) -> Self:
         """Without where the job runs, which does not change its result."""
-        return msgspec.structs.replace(self, workers=None, engine="local", cluster=ClusterSettings())
+        return msgspec.structs.replace(self, workers=None, scratch=None, engine="local", cluster=ClusterSettings())
 
 
 class TagSettings(JobSettings, frozen=True):

@@ -21,7 +21,7 @@ import pyspark
 from darlib.engines import loopback
 from darlib.engines.cores import cores
 from darlib.errors import DarError
-from darlib.storage import s3
+from darlib.storage import s3_client
 
 HOST, BUCKET = "127.0.0.1", "darlib"
 SEAWEEDFS = Path(__file__).absolute().with_name("seaweedfs")
@@ -165,8 +165,8 @@ def _make_bucket() -> bool:
     from botocore.exceptions import BotoCoreError, ClientError
 
     with suppress(BotoCoreError, ClientError):
-        if BUCKET not in [bucket["Name"] for bucket in s3.client().list_buckets()["Buckets"]]:
-            s3.client().create_bucket(Bucket=BUCKET)
+        if BUCKET not in [bucket["Name"] for bucket in s3_client.client().list_buckets()["Buckets"]]:
+            s3_client.client().create_bucket(Bucket=BUCKET)
         return True
     return False
 

@@ -27,7 +27,7 @@ def s3_endpoint():
     """moto, or the loopback server that DAR_TEST_S3 names."""
     from moto.server import ThreadedMotoServer
 
-    from darlib.storage import s3
+    from darlib.storage import s3_client
 
     server = None
     if not (endpoint := os.environ.get("DAR_TEST_S3")):
@@ -35,7 +35,7 @@ def s3_endpoint():
         server.start()
         endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
     os.environ["AWS_ENDPOINT_URL"] = endpoint
-    s3.client.cache_clear()
+    s3_client.client.cache_clear()
     yield endpoint
     if server:
         server.stop()
@@ -44,10 +44,10 @@ def s3_endpoint():
 @pytest.fixture
 def bucket(s3_endpoint):
     """The URI of a new, empty bucket."""
-    from darlib.storage import s3
+    from darlib.storage import s3_client
 
     name = f"test-{uuid.uuid4().hex[:12]}"
-    s3.client().create_bucket(Bucket=name)
+    s3_client.client().create_bucket(Bucket=name)
     return f"s3://{name}"
 
 

@@ -16,6 +16,7 @@ from darlib import schema, storage
 from darlib.analytics import periods, terminal
 from darlib.errors import DarError
 from darlib.output import layout, migration
+from darlib.output.catalog import Catalog, read_catalog
 
 BY_FORUM = ("posts", "threads")
 TABLES = (*BY_FORUM, "labels", "runs", "set_aside")
@@ -34,7 +35,7 @@ def identifier(name: str) -> str:
 @dataclass(frozen=True)
 class Output:
     uri: str
-    catalog: layout.Catalog
+    catalog: Catalog
     connection: duckdb.DuckDBPyConnection
     root: str
     """The URI as DuckDB globs it."""
@@ -74,7 +75,7 @@ class Output:
 
 def connect(uri: str, forum: str | None = None, since: str | None = None) -> Output:
     uri = storage.absolute(uri)
-    catalog = layout.read_catalog(uri)
+    catalog = read_catalog(uri)
     if forum is not None and forum not in catalog.forums:
         raise DarError(f"{uri} has no forum {forum!r}. It has: {', '.join(map(repr, sorted(catalog.forums)[:20]))}")
     connection = duckdb.connect(

@@ -8,7 +8,7 @@ import pyarrow as pa
 from darlib import schema, storage
 from darlib.analytics.connection import BY_FORUM, identifier, literal
 from darlib.errors import DarError
-from darlib.output import layout
+from darlib.output.catalog import read_catalog
 
 _HIVE = {
     pa.string(): "string",
@@ -44,7 +44,7 @@ def type_name(kind: pa.DataType, trino: bool = False) -> str:
 def statements(uri: str, dialect: str | None, database: str) -> list[str]:
     """By default for Athena if the output is on S3, else for Spark."""
     uri = storage.absolute(uri)
-    acts, dialect = layout.read_catalog(uri).acts, dialect or ("athena" if storage.is_s3(uri) else "spark")
+    acts, dialect = read_catalog(uri).acts, dialect or ("athena" if storage.is_s3(uri) else "spark")
     if not re.fullmatch("[a-z][a-z0-9_]*", database):
         raise DarError(f"--database takes lower-case letters, digits and underscores, not {database!r}")
     if dialect == "athena" and not storage.is_s3(uri):

@@ -58,7 +58,7 @@ def check(output: Output, shown: int, max_post_age: timedelta | None, max_run_ag
                 f"{periods.spoken(one.limit_hours)}. Check the exporter, or set --max-post-age"
             )
     problems += shifts.warnings(output, {forum["forum"]: forum["times"] or [] for forum in found}, nightly)
-    marks = f"{output.uri}/{layout.STAGING}/{layout.PLAN}", f"{output.uri}/{layout.COMMIT}"
+    marks = f"{output.uri}/{layout.STAGING}/{layout.MANIFEST}", f"{output.uri}/{layout.COMMIT}"
     return Status(problems, forums, runs[:shown], any(map(storage.exists, marks)))
 
 

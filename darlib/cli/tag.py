@@ -47,14 +47,14 @@ def _tag(arguments: argparse.Namespace) -> None:
     )
     with engines.start(settings, arguments.phase) as engine:
         from darlib.pipeline import commands
-        from darlib.pipeline.runner import OtherPhaseError
+        from darlib.pipeline.runner import OtherJobError
 
         try:
             run = commands.tag(arguments.inputs, arguments.out, settings, engine, arguments.phase)
-        except OtherPhaseError as stop:
-            if PHASES.index(stop.phase) < PHASES.index(arguments.phase):
-                raise DarError(f"the {stop.phase} phase has not run yet with these inputs and settings") from None
-            print(f"Phase {arguments.phase} is done. Next: {stop.phase}")
+        except OtherJobError as stop:
+            if PHASES.index(stop.job) < PHASES.index(arguments.phase):
+                raise DarError(f"the {stop.job} phase has not run yet with these inputs and settings") from None
+            print(f"Phase {arguments.phase} is done. Next: {stop.job}")
             return
     print(f"Dry run: {arguments.out} is unchanged." if settings.dry_run else f"Published to {arguments.out}")
     print(summary(run))

@@ -2,33 +2,28 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
 from importlib.util import find_spec
 from typing import Self
 
 from darlib.config import JobSettings
 from darlib.engines.ray.session import Ray
+from darlib.engines.spark import shuffle
 from darlib.engines.spark.session import Spark
 from darlib.errors import DarError
-from darlib.output.run import Tally
-from darlib.pipeline.runner import Phase, Stage, Task
-from darlib.pipeline.staging import Staging
+from darlib.pipeline.stage import SPARK_JOBS, Job
+from darlib.pipeline.task import Report, Shard, Task
 from darlib.training.settings import TrainSettings
 
 log = logging.getLogger(__name__)
 
 
 class ClusterEngine:
-    def __init__(self, settings: JobSettings, phase: Phase | None = None) -> None:
-        """A job of one `phase` needs to reach only the cluster that the phase runs on."""
-        self.settings, self.phase, self.started = settings, phase, ExitStack()
-
-    @cached_property
-    def spark(self) -> Spark:
-        _require("pyspark")
-        return Spark(self.settings, self.started)
+    def __init__(self, settings: JobSettings, only: Job | None = None) -> None:
+        """To run `only` one job, it needs to reach only that job's cluster."""
+        self.settings, self.only, self.started, self.spark = settings, only, ExitStack(), Spark(settings)
 
     @cached_property
     def ray(self) -> Ray:
@@ -39,9 +34,10 @@ class ClusterEngine:
         """Finds an unreachable cluster now, and not after an hour's work on the other."""
         with ExitStack() as on_failure:
             on_failure.push(self)
-            if self.phase not in ("first_pass", "second_pass"):
+            if self.only in (None, *SPARK_JOBS):
+                _require("pyspark")
                 self.spark.check()
-            if self.phase not in ("ingest", "history") and self.ray.address:
+            if self.only not in SPARK_JOBS and self.ray.address:
                 self.ray.connect()
             on_failure.pop_all()
         return self
@@ -49,26 +45,31 @@ class ClusterEngine:
     def __exit__(self, *_: object) -> None:
         self.started.close()
 
-    def map(self, stage: Stage, task: Task, shards: Sequence[int]) -> Iterator[Tally]:
+    def exchanges(self, scratch: str) -> AbstractContextManager[None]:
+        """Spark shuffles the rows within its jobs. Ray's jobs read and write only what is handed over."""
+        return self.spark.for_one_run(scratch)
+
+    def map(self, task: Task, shards: Sequence[Shard]) -> Iterator[Report]:
         began = time.monotonic()
-        if stage.needs_model:
+        if task.needs_model:
             self.ray.connect()
-            from darlib.engines.ray import data as ray_data
+            from darlib.engines.ray import data
 
-            yield from ray_data.run(self.ray, stage.name, task, shards)
+            yield from data.run(self.ray, task, shards)
         else:
-            yield self.spark.run(stage.name, task, shards)
-        where = "Ray" if stage.needs_model else "Spark"
-        log.info("%s: %d shards on %s, %.1f s", stage.name, len(shards), where, time.monotonic() - began)
+            yield from shuffle.run(self.spark, task, shards)
+        where = "Ray" if task.needs_model else "Spark"
+        log.info("%s: %d shards on %s, %.1f s", task.name, len(shards), where, time.monotonic() - began)
 
-    def regroup(self, staging: Staging, name: str) -> None:
-        self.spark.regroup(staging, name)
+    def release(self, needed: Collection[int]) -> None:
+        for step in self.spark.outputs.keys() - needed:
+            self.spark.outputs.pop(step).unpersist()
 
     def train(self, fit: Callable[[str], None], settings: TrainSettings) -> None:
         self.ray.connect()
-        from darlib.engines.ray import train as ray_train
+        from darlib.engines.ray import train
 
-        ray_train.run(self.ray, fit, settings)
+        train.run(self.ray, fit, settings)
 
 
 def _require(library: str) -> None:

@@ -3,7 +3,6 @@
 import ipaddress
 import socket
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from urllib.parse import urlsplit
@@ -31,7 +30,7 @@ def is_loopback(address: str) -> bool:
         return host == "localhost"
 
 
-def knock(what: str, addresses: list[str], seconds: float) -> None:
+def require_listener(what: str, addresses: list[str], seconds: float) -> None:
     """Raises unless something listens at one of the addresses."""
     for address in addresses:
         try:
@@ -44,10 +43,8 @@ def knock(what: str, addresses: list[str], seconds: float) -> None:
     )
 
 
-def within[T](
-    seconds: float, connect: Callable[[], T], silence: str, has_begun: Callable[[], object] = lambda: True
-) -> T:
-    """Raises `silence` if `connect` takes longer once it `has_begun`, and leaves it: it cannot be interrupted."""
+def within[T](seconds: float, connect: Callable[[], T], message: str) -> T:
+    """Raises an error with the message if `connect` takes longer. It is left running, as it cannot be interrupted."""
     outcome: Future[T] = Future()
 
     def attempt() -> None:
@@ -57,9 +54,7 @@ def within[T](
             outcome.set_exception(error)
 
     threading.Thread(target=attempt, daemon=True).start()
-    while not (outcome.done() or has_begun()):
-        time.sleep(0.2)
     try:
         return outcome.result(seconds)
     except TimeoutError:
-        raise UnavailableError(silence) from None
+        raise UnavailableError(message) from None

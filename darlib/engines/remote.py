@@ -1,16 +1,15 @@
 """What surrounds a task on a Spark executor or a Ray worker."""
 
 import hashlib
-import re
-from collections.abc import Callable
+import pickle
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-
-import pyarrow as pa
 
 import darlib
 from darlib.engines.cores import use_one_thread
 from darlib.errors import DarError, UnavailableError
+from darlib.pipeline.task import Report
 
 ATTEMPTS = 4
 PACKAGE = Path(darlib.__file__).parent
@@ -22,33 +21,22 @@ def code_version() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(PACKAGE.rglob("*.py")))).hexdigest()[:12]
 
 
-def attempt[A, T](task: Callable[[A], T], version: str | None, argument: A) -> T | Exception:
-    """Returns an error that is the input's fault, so that it is not retried and reaches the user as it is."""
+def prepare_worker(version: str | None) -> None:
     use_one_thread()
     if version and version != code_version():
-        return UnavailableError(
+        raise UnavailableError(
             f"a worker has other darlib code ({code_version()}) than this job ({version}). Install the same on each"
         )
-    try:
-        return task(argument)
-    except UnavailableError:
-        raise
-    except (DarError, pa.ArrowInvalid) as error:
-        return error
 
 
-def result[T](outcome: T | Exception) -> T:
-    if isinstance(outcome, Exception):
-        raise outcome
-    return outcome
+def reports(outcomes: Iterable[bytes]) -> list[Report]:
+    """A task returns a DarError in place of its report, so that the error reaches the user as it was raised."""
+    found = list(map(pickle.loads, outcomes))
+    for error in (outcome for outcome in found if isinstance(outcome, DarError)):
+        raise error
+    return found
 
 
 def failure(what: str, error: Exception) -> UnavailableError:
-    """Spark and Ray wrap a cause in pages of Java and Python frames."""
-    text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
-    causes = re.findall(r"^[\w.]*(?:Error|Exception): .*", text.replace("\n: ", "\n"), re.MULTILINE)
-    in_python = [cause for cause in causes if not cause.startswith(("org.", "java.", "ray."))]
-    cause = (in_python[-1:] or causes or [" ".join(text.split())])[0].removeprefix("darlib.errors.")
-    return UnavailableError(
-        f"{what} failed: {cause[:600].rstrip('.')}. The same command goes on where this one stopped"
-    )
+    """For what the cluster itself reports, such as a worker that keeps dying."""
+    return UnavailableError(f"{what} failed. The same command goes on after the last finished job. The cause:\n{error}")

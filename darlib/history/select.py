@@ -1,6 +1,7 @@
 """Equation 13: the exact cosine top-K of each thread and act, among its participants' posts elsewhere.
 
-`nominate` runs where an author's posts are and `merge` where the thread is, so no pool ever travels.
+`top_k_by_author` runs where an author's posts are, and `top_k_by_thread` where the thread is. So only the best
+matches travel, never all of an author's posts.
 """
 
 from functools import partial
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from darlib import schema
-from darlib.columns import Ragged, filled, from_bytes, offsets_of, pack, run_offsets, to_bytes, unpack
+from darlib.columns import Ragged, filled, from_bytes, offsets_of, pack, run_offsets, to_bytes, unpack, whole
 from darlib.compiled import compiled
 from darlib.hashing import finish
 from darlib.history.glove import NOTHING
@@ -33,9 +34,10 @@ ENTRIES = pa.schema(
     }
 )
 QUERIES = pa.schema({"author_key": _KEY, "thread_key": _KEY, "part": _KEY, "vector": pa.binary()})
-NOMINEES = pa.schema({"part": _KEY, "thread_key": _KEY, "nominees": pa.binary()})
+MATCHES = pa.schema({"part": _KEY, "thread_key": _KEY, "matches": pa.binary()})
 STATES = pa.schema({"part": _KEY, "post_key": _KEY, "state": pa.binary()})
-_NOMINEE = np.dtype([("post_key", "<i8"), ("score", "<f4"), ("act", "<i4")])
+CHOSEN = pa.schema({"thread_key": _KEY, "post_keys": pa.binary()})
+_MATCH = np.dtype([("post_key", "<i8"), ("score", "<f4"), ("act", "<i4")])
 STATE_SCALE = 127
 
 
@@ -48,13 +50,13 @@ class Selection(NamedTuple):
         keys = np.sort(self.post_key_TSK.reshape(len(self.post_key_TSK), -1), 1)
         return (np.diff(keys, axis=1, prepend=0) != 0).sum(1, where=keys != 0, dtype=np.int32)
 
-    def to_table(self) -> pa.Table:
-        return pa.table({"post_keys": pack(self.post_key_TSK.reshape(len(self.post_key_TSK), -1))})
-
     @classmethod
-    def from_table(cls, table: pa.Table, info: ModelInfo) -> Selection:
+    def of(cls, threads: Threads, chosen: pa.Table, info: ModelInfo) -> Selection:
+        """`chosen` has rows of CHOSEN. A thread that has none there gets no history."""
         shape = len(info.acts), info.settings.history.top_k
-        return cls(unpack(table["post_keys"], np.int64, shape[0] * shape[1]).reshape(-1, *shape))
+        keys = np.pad(unpack(chosen["post_keys"], np.int64, shape[0] * shape[1]), ((0, 1), (0, 0)))
+        rows = pc.index_in(pa.array(threads.thread_key[threads.firsts]), whole(chosen["thread_key"]))
+        return cls(keys[filled(rows, -1)].reshape(-1, *shape))
 
 
 def quantised(states: np.ndarray) -> np.ndarray:
@@ -91,17 +93,17 @@ def queries(threads: Threads, vectors: np.ndarray, part: int = 0) -> pa.Table:
     return schema.conform(columns, QUERIES)
 
 
-def nominate(pool: pa.Table, asked: pa.Table, info: ModelInfo) -> tuple[pa.Table, pa.Table]:
+def top_k_by_author(pool: pa.Table, asked: pa.Table, info: ModelInfo) -> tuple[pa.Table, pa.Table]:
     """For each query its author's K best entries of each act, and for each part the distinct states of those."""
     pool = pool.filter(pc.is_in(pool["author_key"], asked["author_key"].combine_chunks()))
     if not len(pool):
-        return NOMINEES.empty_table(), STATES.empty_table()
+        return MATCHES.empty_table(), STATES.empty_table()
     pool = pool.sort_by([("author_key", "ascending"), ("created_at", "descending"), ("post_id", "ascending")])
     asked = asked.sort_by("author_key")
     settings, acts, width = info.settings.history, len(info.acts), len(pool["vector"][0].as_py())
     authors, askers, post_keys = (filled(c, 0) for c in (pool["author_key"], asked["author_key"], pool["post_key"]))
     offsets = run_offsets(authors)
-    counts, rows, nominees = _nominate(
+    counts, rows, matches = _best_matches(
         offsets,
         np.searchsorted(askers, authors[offsets[:-1]], "left"),
         np.searchsorted(askers, authors[offsets[:-1]], "right"),
@@ -112,24 +114,24 @@ def nominate(pool: pa.Table, asked: pa.Table, info: ModelInfo) -> tuple[pa.Table
         settings.top_k,
         settings.selection,
     )
-    packed = from_bytes(Ragged(nominees.view(np.uint8), offsets_of(counts) * _NOMINEE.itemsize), pa.binary())
+    packed = from_bytes(Ragged(matches.view(np.uint8), offsets_of(counts) * _MATCH.itemsize), pa.binary())
     wanted = np.sort(np.repeat(filled(asked["part"], 0), counts) * len(pool) + rows)
     parts, rows = np.divmod(wanted[run_offsets(wanted)[:-1]], len(pool))
     return (
-        schema.conform(schema.columns_of(asked) | {"nominees": packed}, NOMINEES).filter(counts > 0),
+        schema.conform(schema.columns_of(asked) | {"matches": packed}, MATCHES).filter(counts > 0),
         schema.conform({"part": parts, "post_key": post_keys[rows], "state": pool["state"].take(rows)}, STATES),
     )
 
 
-def merge(threads: Threads, nominated: pa.Table, info: ModelInfo) -> Selection:
-    """The K best of all participants' nominees. Equal scores go to the lower post key."""
-    thread = pc.index_in(nominated["thread_key"], pa.array(threads.thread_key[threads.firsts]))
-    data, offsets = to_bytes(nominated["nominees"])
-    nominees = data[offsets[0] : offsets[-1]].view(_NOMINEE)
+def top_k_by_thread(matched: pa.Table, info: ModelInfo) -> pa.Table:
+    """For each thread and act, the K best of all its participants' matches. Equal scores go to the lower post key."""
+    threads, thread = np.unique(filled(matched["thread_key"], 0), return_inverse=True)
+    data, offsets = to_bytes(matched["matches"])
+    matches = data[offsets[0] : offsets[-1]].view(_MATCH)
     shape = (len(threads), len(info.acts), info.settings.history.top_k)
     scores, keys = np.full(shape, -np.inf, np.float32), np.zeros(shape, np.int64)
-    _merge(np.repeat(filled(thread, 0), np.diff(offsets) // _NOMINEE.itemsize), nominees, scores, keys)
-    return Selection(keys)
+    _merge(np.repeat(thread, np.diff(offsets) // _MATCH.itemsize), matches, scores, keys)
+    return pa.table([threads, pack(keys.reshape(len(threads), shape[1] * shape[2]))], schema=CHOSEN)
 
 
 @numba.njit(inline="always")
@@ -146,10 +148,10 @@ def _place(scores: np.ndarray, keys: np.ndarray, score: float, key: int) -> int:
 
 
 @compiled
-def _merge(thread: np.ndarray, nominees: np.ndarray, scores: np.ndarray, keys: np.ndarray) -> None:
-    for i in range(len(nominees)):
-        nominee = nominees[i]
-        _place(scores[thread[i], nominee.act], keys[thread[i], nominee.act], nominee.score, nominee.post_key)
+def _merge(thread: np.ndarray, matches: np.ndarray, scores: np.ndarray, keys: np.ndarray) -> None:
+    for i in range(len(matches)):
+        match = matches[i]
+        _place(scores[thread[i], match.act], keys[thread[i], match.act], match.score, match.post_key)
 
 
 @numba.njit(inline="always")
@@ -167,7 +169,7 @@ def _dots(matrix: np.ndarray, vector: np.ndarray, out: np.ndarray) -> None:
 
 
 @compiled
-def _nominate(
+def _best_matches(
     offsets: np.ndarray,
     first_query: np.ndarray,
     end_query: np.ndarray,
@@ -181,7 +183,7 @@ def _nominate(
     (vectors, threads, posts), (query_vectors, query_threads) = pool, asked
     counts, size = np.zeros(len(query_threads), np.int64), 0
     rows = np.empty(len(counts) * acts.shape[1] * top_k, np.int32)  # only the pages that get used take memory
-    nominees = np.empty(len(rows), _NOMINEE)
+    matches = np.empty(len(rows), _MATCH)
     members = np.empty((acts.shape[1], min(cap, len(posts))), np.int64)
     width = (vectors.shape[1] + 31) // 32 * 32
     candidates, query = np.zeros((min(members.size, len(posts)), width), np.float32), np.zeros(width, np.float32)
@@ -225,9 +227,9 @@ def _nominate(
                             best_rows[later] = best_rows[later - 1]
                         best_rows[at], found = row, min(found + 1, top_k)
                 for k in range(found):
-                    nominee = nominees[size + k]
-                    nominee.post_key, nominee.score, nominee.act = best_keys[k], best[k], act
+                    match = matches[size + k]
+                    match.post_key, match.score, match.act = best_keys[k], best[k], act
                     rows[size + k] = best_rows[k]
                 counts[q] += found
                 size += found
-    return counts, rows[:size], nominees[:size]
+    return counts, rows[:size], matches[:size]

@@ -18,6 +18,7 @@ from darlib.models.huh import History
 from darlib.models.inputs import Batch, Windows, roles
 from darlib.models.model import Model
 from darlib.output import layout
+from darlib.output.catalog import Catalog
 from darlib.storage import tables
 from darlib.storage.blocks import Blocks
 from darlib.text.tokens import RESERVED
@@ -44,7 +45,7 @@ class Explanation(NamedTuple):
 
 
 def explain(
-    out: str, catalog: layout.Catalog, forum: str, part: int, thread_id: str, wanted: dict[str, list[str]]
+    out: str, catalog: Catalog, forum: str, part: int, thread_id: str, wanted: dict[str, list[str]]
 ) -> Explanation:
     """`wanted` has the acts to explain, by post id. The history is the store's as it stands now."""
     model = Model.load(f"{out}/{layout.MODEL}")
@@ -55,7 +56,7 @@ def explain(
 
 
 @torch.no_grad()
-def _history(out: str, catalog: layout.Catalog, model: Model, threads: Threads) -> tuple[History, list[HistoryPost]]:
+def _history(out: str, catalog: Catalog, model: Model, threads: Threads) -> tuple[History, list[HistoryPost]]:
     queries = select.queries(threads, model.glove.pool(threads.model_text).vectors)
     authors = queries["author_key"].combine_chunks()
     pieces = [select.ENTRIES.empty_table()]
@@ -63,8 +64,7 @@ def _history(out: str, catalog: layout.Catalog, model: Model, threads: Threads) 
         store = tables.read_arrow(f"{out}/{layout.bucket_file('history', bucket)}")
         pieces.append(store.filter(pc.is_in(store["author_key"], authors)))
     pool = pa.concat_tables(pieces)
-    nominees, states = select.nominate(pool, queries, model.info)
-    selection, bank = select.merge(threads, nominees, model.info), passes.Bank.from_table(states, model.info)
+    selection, bank = passes.select_history(model, threads, pool, queries)
     history = bank.history(bank.rows(selection), model.network)
 
     first = passes.first_pass(model, threads, states=False)

@@ -1,15 +1,18 @@
-"""The history stages: pool GloVe vectors by part, keep the store and nominate by author, and merge by part."""
+"""The history stages: pool GloVe vectors, and select each thread's top-K, first by author and then by thread."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
+import numpy as np
 import pyarrow as pa
 
-from darlib.columns import among, filled, pack
+from darlib.columns import among, pack, unpack
+from darlib.exchange import Count, Output
 from darlib.history import select
 from darlib.history.glove import Glove
-from darlib.ingest.merge import RETIRED
-from darlib.models.settings import read_files, read_info
-from darlib.output.run import Job, Tally
+from darlib.inference.exchanges import CHOSEN, CHOSEN_STATES, MATCHED_STATES, MATCHES, QUERIES, VECTORS
+from darlib.models.settings import read_files
+from darlib.output.run import Run, bucket_file
 from darlib.threads import Threads
 
 
@@ -18,46 +21,36 @@ def _glove(uri: str, model_id: str) -> Glove:
     return Glove.from_files(read_files(uri))
 
 
-def pool(job: Job, part: int) -> Tally:
-    """Keeps each post's vector, and sends each thread's to its participants' buckets."""
-    tally, threads = Tally(), Threads(job.staging.kept("threads", part))
-    pooled = _glove(job.model, job.model_id).pool(threads.model_text)
-    tally.count("words", "all", pooled.words)
-    tally.count("words", "unknown", pooled.unknown_words)
-    if job.history:
-        job.staging.keep("vectors", part, pa.table({"vector": pack(pooled.vectors)}))
-        queries = select.queries(threads, pooled.vectors, part)
-        job.staging.send("queries", part, queries, job.bucket_of(filled(queries["author_key"], 0)))
-    return tally
+def pool(run: Run, shard: int, posts: pa.Table) -> Iterator[Output]:
+    """Max-pools each post's GloVe vectors, and sends each thread's vector to its participants."""
+    if not len(threads := Threads(posts)):
+        return
+    pooled = _glove(run.model.uri, run.model.id).pool(threads.model_text)
+    yield Count("words", {"all": pooled.words, "unknown": pooled.unknown_words})
+    if run.history:
+        yield VECTORS.rows(vector=pack(pooled.vectors))
+        yield QUERIES.rows(select.queries(threads, pooled.vectors, shard))
 
 
-def nominate(job: Job, bucket: int) -> Tally:
-    """Brings the bucket's store up to date, and sends each part its threads' nominees with their states."""
-    tally, staging = Tally(), job.staging
-    retired, entries = staging.receive("retired", bucket, RETIRED), staging.receive("entries", bucket, select.ENTRIES)
-    queries = staging.receive("queries", bucket, select.QUERIES)
-    rewrites = job.rewrites_bucket(changed=bool(len(retired) or len(entries) or job.settings.rebuild))
-    if not rewrites and not len(queries):
-        return tally
-    store = entries
-    if not job.settings.rebuild:
-        stored = job.stored_bucket("history", bucket, select.ENTRIES)
-        store = pa.concat_tables([stored.filter(~among(stored["thread_key"], retired["thread_key"])), entries])
-    if rewrites:
-        job.stage_bucket("history", bucket, store)
-    nominated = select.nominate(store, queries, read_info(job.model))
-    for name, table in zip(("nominees", "states"), nominated, strict=True):
-        staging.send(name, bucket, table, filled(table["part"], 0))
-        tally.count("history_bytes", name, table.nbytes)
-    return tally
+def top_k_by_author(
+    run: Run, bucket: int, outdated: pa.Table, entries: pa.Table, queries: pa.Table
+) -> Iterator[Output]:
+    """Updates the history store, and finds each author's K posts of each act that are most like each thread."""
+    is_changed = len(outdated) or len(entries) or run.settings.rebuild or run.writes_every_bucket
+    if not is_changed and not len(queries):
+        return
+    if not run.settings.rebuild:
+        stored = run.stored_bucket("history", bucket, select.ENTRIES)
+        entries = pa.concat_tables([stored.filter(~among(stored["thread_key"], outdated["thread_key"])), entries])
+    if is_changed:
+        yield bucket_file("history", bucket, entries)
+    matches, states = select.top_k_by_author(entries, queries, run.model.info)
+    yield from (MATCHES.rows(matches), MATCHED_STATES.rows(states))
 
 
-def gather(job: Job, part: int) -> Tally:
-    """Merges the participants' nominees into each thread's top-K, and keeps only the states that made it."""
-    threads, staging = Threads(job.staging.kept("threads", part)), job.staging
-    selection = select.merge(threads, staging.receive("nominees", part, select.NOMINEES), read_info(job.model))
-    states = staging.receive("states", part, select.STATES)
-    staging.keep("selection", part, selection.to_table())
-    selected = among(states["post_key"], pa.array(selection.post_key_TSK.ravel()))
-    staging.keep("selected_states", part, states.filter(selected))
-    return Tally()
+def top_k_by_thread(run: Run, shard: int, matches: pa.Table, states: pa.Table) -> Iterator[Output]:
+    """Takes each thread's top-K from its participants' matches, with the states of those posts."""
+    chosen = select.top_k_by_thread(matches, run.model.info)
+    keys = unpack(chosen["post_keys"], np.int64, len(run.model.info.acts) * run.model.info.settings.history.top_k)
+    yield CHOSEN.rows(chosen)
+    yield CHOSEN_STATES.rows(states.filter(among(states["post_key"], pa.array(keys.ravel()))))

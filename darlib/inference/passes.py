@@ -136,12 +136,18 @@ def second_pass(
     return Predictions(*by_post, _thread_states(model, threads, first))
 
 
+def select_history(model: Model, threads: Threads, pool: pa.Table, queries: pa.Table) -> tuple[Selection, Bank]:
+    """Both steps of the selection, for a pool of entries that is all in memory."""
+    matches, states = select.top_k_by_author(pool, queries, model.info)
+    chosen = select.top_k_by_thread(matches, model.info)
+    return Selection.of(threads, chosen, model.info), Bank.from_table(states, model.info)
+
+
 def predict(model: Model, threads: Threads, history: bool = True, states: bool = True) -> Predictions:
     """Every stage on one shard, which is its own history."""
     first, selection, bank = first_pass(model, threads, states), None, None
     if history and model.info.settings.uses_history:
         vectors = model.glove.pool(threads.model_text).vectors
         pool = history_entries(model, threads, first, vectors)
-        nominees, states = select.nominate(pool, select.queries(threads, vectors), model.info)
-        selection, bank = select.merge(threads, nominees, model.info), Bank.from_table(states, model.info)
+        selection, bank = select_history(model, threads, pool, select.queries(threads, vectors))
     return second_pass(model, threads, first, selection, bank)

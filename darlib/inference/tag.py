@@ -1,5 +1,6 @@
 """The two stages that run the network. torch is imported where they run, not where they are scheduled."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -7,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from darlib import schema
-from darlib.columns import among, filled, unpack
+from darlib import schema, storage
+from darlib.columns import among, filled, grouped, unpack, whole
+from darlib.exchange import Count, Output, OutputFile, count_values
 from darlib.history.select import Selection
+from darlib.inference.exchanges import ENTRIES, FIRST_SCORES
 from darlib.inference.rows import post_rows, thread_rows
-from darlib.models.settings import read_info
 from darlib.output import layout, migration
-from darlib.output.run import Job, Tally
+from darlib.output.run import Run
 from darlib.storage import tables
 from darlib.threads import Threads
 
@@ -28,50 +30,56 @@ def _model(uri: str, model_id: str) -> Model:
     return Model.load(uri).tuned()
 
 
-def first_pass(job: Job, part: int) -> Tally:
+def first_pass(run: Run, shard: int, posts: pa.Table, vectors: pa.Table) -> Iterator[Output]:
+    """Computes each post's state, provisional acts and next act, and sends the post to its author's history."""
+    if not len(threads := Threads(posts)):
+        return
     from darlib.inference import passes
 
-    model, threads = _model(job.model, job.model_id), Threads(job.staging.kept("threads", part))
+    model = _model(run.model.uri, run.model.id)
     first = passes.first_pass(model, threads)
-    job.staging.keep("first_pass", part, first.to_table())
-    if job.history:
-        vectors = unpack(job.staging.kept("vectors", part)["vector"], np.int8, model.glove.vectors.shape[1])
-        entries = passes.history_entries(model, threads, first, vectors)
-        job.staging.send("entries", part, entries, job.bucket_of(filled(entries["author_key"], 0)))
-    return Tally()
+    yield FIRST_SCORES.rows(first.to_table())
+    if run.history:
+        pooled = unpack(vectors["vector"], np.int8, model.glove.vectors.shape[1])
+        yield ENTRIES.rows(passes.history_entries(model, threads, first, pooled))
 
 
-def _tagged(job: Job, threads: Threads, part: int) -> tuple[pa.Table, pa.Table]:
-    if not len(threads):
-        acts = read_info(job.model).acts
-        return schema.posts(acts).empty_table(), schema.threads(acts).empty_table()
-    from darlib.inference import passes
+def second_pass(
+    run: Run, shard: int, posts: pa.Table, parts: pa.Table, first: pa.Table, chosen: pa.Table, states: pa.Table
+) -> Iterator[Output]:
+    """Tags the threads with their history, and writes the files of the changed parts."""
+    info, threads = run.model.info, Threads(posts)
+    tagged, of_threads = schema.posts(info.acts).empty_table(), schema.threads(info.acts).empty_table()
+    if len(threads):
+        from darlib.inference import passes
 
-    model, first = _model(job.model, job.model_id), passes.FirstPass.from_table(job.staging.kept("first_pass", part))
-    selection, bank = None, None
-    if job.history:
-        selection = Selection.from_table(job.staging.kept("selection", part), model.info)
-        bank = passes.Bank.from_table(job.staging.kept("selected_states", part), model.info)
-    predicted = passes.second_pass(model, threads, first, selection, bank)
-    posts = post_rows(threads, predicted, model.info, job.model_id, job.run_id)
-    return posts, thread_rows(threads, posts, predicted, model.info)
+        history = Selection.of(threads, chosen, info), passes.Bank.from_table(states, info)
+        model, scores = _model(run.model.uri, run.model.id), passes.FirstPass.from_table(first)
+        predicted = passes.second_pass(model, threads, scores, *(history if run.history else (None, None)))
+        tagged = post_rows(threads, predicted, info, run.model.id, run.id)
+        of_threads = thread_rows(threads, tagged, predicted, info)
+    yield count_values("acts", pc.list_flatten(tagged["acts"]))
+    part = filled(posts["part"], 0)
+    yield from _files(run, "posts", parts, tagged, part)
+    yield from _files(run, "threads", parts, of_threads, part[threads.firsts])
 
 
-def second_pass(job: Job, forums: dict[int, str], part: int) -> Tally:
-    """Stages the part's files: the published rows of its untouched threads, and new rows for the others."""
-    tally, forum = Tally(), forums[part]
-    stale, moved = job.staging.kept("stale", part)["thread_id"], job.staging.kept("moved", part)["post_id"]
-    tagged = _tagged(job, Threads(job.staging.kept("threads", part)), part)
-    tally.count_values("acts", pc.list_flatten(tagged[0]["acts"]))
-    for table, rows in zip(layout.PART_TABLES, tagged, strict=True):
-        path, loses_posts = layout.part_file(table, forum, part), table == "posts" and len(moved) > 0
-        published = job.published(table, forum, part) if loses_posts or not job.settings.rebuild else None
-        if published is not None:
-            if loses_posts:
-                tables.write_parquet(job.staged(path, "interim"), published.filter(~among(published["post_id"], moved)))
-            if not job.settings.rebuild:
-                published = migration.upgraded(published, job.catalog.format, table, rows.schema)
-                rows = pa.concat_tables([published.filter(~among(published["thread_id"], stale)), rows])
-        tables.write_parquet(job.staged(path), rows)
-        tally.count("written", table, len(rows))
-    return tally
+def _files(run: Run, table: str, parts: pa.Table, new: pa.Table, part_of: np.ndarray) -> Iterator[Output]:
+    """Each has the published rows of its part's unchanged threads, and the new rows of the others."""
+    numbers, by_part = parts["part"].to_pylist(), grouped(new, part_of)
+    moved = {part: ids.values for part, ids in zip(numbers, whole(parts["moved_post_ids"]), strict=True) if len(ids)}
+    moved = moved if table == "posts" else {}
+
+    def published(part: int) -> pa.Table | None:
+        return run.published(table, part) if part in moved or not run.settings.rebuild else None
+
+    stored = storage.overlapped(run.out, published, numbers)
+    for part, outdated, old in zip(numbers, parts["thread_ids"], stored, strict=True):
+        path, rows = layout.part_file(table, run.part_forums[part], part), by_part.get(part, new[:0])
+        if old is not None and part in moved:  # a post leaves its old file before it enters its new one
+            yield OutputFile(path, tables.to_parquet(old.filter(~among(old["post_id"], moved[part]))), "interim")
+        if old is not None and not run.settings.rebuild:
+            old = migration.upgraded(old, run.catalog.format, table, new.schema)
+            rows = pa.concat_tables([old.filter(~among(old["thread_id"], outdated.values)), rows])
+        yield OutputFile(path, tables.to_parquet(rows))
+        yield Count("written", {table: len(rows)})

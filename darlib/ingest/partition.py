@@ -1,151 +1,140 @@
 """Gives each thread its part. New threads are cut into parts by start time, from a sample, and then stay there."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from darlib import exchanges as messages
 from darlib import schema
 from darlib.columns import among, filled, whole
-from darlib.exchanges import ABSENT, KEPT_OUT, MISSED, STILL_KEPT_OUT
-from darlib.ingest.compare import Input
-from darlib.ingest.read import chunk_of
-from darlib.output import layout
-from darlib.output.erasure import Erased
-from darlib.output.index import PostIndex
-from darlib.output.run import Job, Tally
+from darlib.exchange import Count, Output, count_values
+from darlib.ingest.exchanges import (
+    ABSENCES,
+    ABSENT,
+    CHECKED_EDITS,
+    ERASURES,
+    KEPT_OUT,
+    MISSED,
+    NEW_THREADS,
+    PART_EDITS,
+    ROUTES,
+    STILL_KEPT_OUT,
+    THREAD_SAMPLE,
+)
+from darlib.output.index import THREAD_INDEX
+from darlib.output.run import Run, bucket_file
 
 _SAMPLES_A_PART = 256
-_PLACE = np.dtype([("start", "i8"), ("thread_key", "i8")])
-type Renamed = list[list[int]] | None
-"""The new key and the part of each thread that takes a pseudonym; None in a run that erases no Message-ID."""
+_MOST_PARTS_A_SHARD = 256
+_START = np.dtype([("forum", "i8"), ("created_at", "i8"), ("thread_key", "i8")])
+_EARLIEST = np.iinfo(np.int64).min
 
 
-class Cuts(NamedTuple):
-    """For one forum's new threads: parts[i + 1] begins at the thread places[i], by start time and key."""
+class Boundaries(NamedTuple):
+    """Where the parts that take new threads begin."""
 
+    forums: list[str]
+    starts: np.ndarray
+    """Sorted. Each has a forum's number in `forums`, and the start time and key of the part's first new thread."""
     parts: list[int]
-    places: list[tuple[int, int]]
 
 
-def _thread_index(job: Job, renamed: Renamed, bucket: int) -> tuple[pa.Table, bool]:
-    """The stored one, with the new names of threads that stay in their parts; and whether there are such."""
-    keys, parts = np.array(renamed or [], np.int64).reshape(-1, 2).T
-    added = pa.table([keys, parts], schema=messages.THREAD_INDEX).filter(job.bucket_of(keys) == bucket)
-    return pa.concat_tables([job.stored_bucket("thread_index", bucket, messages.THREAD_INDEX), added]), len(added) > 0
-
-
-def locate(job: Job, renamed: Renamed, bucket: int) -> Tally:
-    """Spares absent posts whose thread came incomplete, and samples the new threads."""
-    tally = Tally()
-    arrivals = job.staging.receive("arrivals", bucket, messages.ARRIVALS)
-    edits = job.staging.receive("thread_edits", bucket, messages.EDITS)
+def locate(run: Run, bucket: int, arrivals: pa.Table, edits: pa.Table, renamed: pa.Table) -> Iterator[Output]:
+    """Finds and samples the new threads, and spares the absent posts of threads that came incomplete."""
     measures = {"created_at": "min", "weight": "sum", "may_open": "any", "thread_size": "max", "row": "count"}
     by_thread = arrivals.group_by(["thread_key", "forum"], use_threads=False)
     threads = by_thread.aggregate([*measures.items(), ([], "count_all")])
-    index, written = _thread_index(job, renamed, bucket)[0], threads.filter(filled(threads["row_count"], 0) > 0)
-    _settle_absences(job, bucket, _settle_kept_out(job, edits, written, index, tally), threads, tally)
+    stored = run.stored_bucket("thread_index", bucket, THREAD_INDEX)["thread_key"], renamed["thread_key"]
+    written = threads.filter(filled(threads["row_count"], 0) > 0)
 
-    new = written.filter(~among(written["thread_key"], index["thread_key"]))
-    job.staging.keep("new_threads", bucket, new.select(["thread_key", "forum", "created_at_min"]))
-    tally.count_values("new_threads", new["forum"])
-    _sample(new, job.settings.part_bytes / _SAMPLES_A_PART, tally)
-    return tally
-
-
-def _settle_kept_out(job: Job, edits: pa.Table, written: pa.Table, index: pa.Table, tally: Tally) -> pa.Table:
-    """An erased author's post that has no thread yet opened one. One that came before changes no thread by itself."""
+    # An erased author's post whose thread is unknown opened that thread.
     kind = filled(edits["kind"], 0)
-    is_alone = (kind == KEPT_OUT) & filled(edits["may_open"], False)
-    if is_alone.any():
-        is_alone &= ~among(edits["thread_key"], written["thread_key"], index["thread_key"])
-        Erased(job.catalog.secret).note(tally, "thread_id", edits.filter(is_alone))
-    return edits.filter((kind != STILL_KEPT_OUT) | among(edits["thread_key"], written["thread_key"]))
+    if (opens := (kind == KEPT_OUT) & filled(edits["may_open"], False)).any():
+        opens &= ~among(edits["thread_key"], written["thread_key"], *stored)
+        yield ERASURES.rows(run.erased.digests("thread_id", edits.filter(opens)))
+    # One that was kept out before matters only to a thread that changes anyway.
+    edits = edits.filter((kind != STILL_KEPT_OUT) | among(edits["thread_key"], written["thread_key"]))
+    yield from _check_absences(edits, threads)
+
+    new = written.filter(~among(written["thread_key"], *stored))
+    new = NEW_THREADS.rows(new, created_at=new["created_at_min"], weight=new["weight_sum"]).table
+    yield from (NEW_THREADS.rows(new), THREAD_SAMPLE.rows(forum=new["forum"].unique()))
+    # A thread is drawn with a chance in proportion to its weight, and then stands for at least one unit of weight.
+    unit, weight = run.settings.part_bytes / _SAMPLES_A_PART, filled(new["weight"], 0)
+    drawn = (filled(new["thread_key"], 0).view(np.uint64) >> 40) / (1 << 24) < weight / unit
+    yield THREAD_SAMPLE.rows(new.filter(drawn), weight=np.maximum(weight[drawn], int(unit)))
 
 
-def _settle_absences(job: Job, bucket: int, edits: pa.Table, threads: pa.Table, tally: Tally) -> None:
+def _check_absences(edits: pa.Table, threads: pa.Table) -> Iterator[Output]:
     has_all_posts = filled(threads["count_all"], 0) >= filled(threads["thread_size_max"], 0)
     incomplete = threads["thread_key"].filter(~(filled(threads["may_open_any"], False) & has_all_posts))
     kind = filled(edits["kind"], 0)
     absent = np.isin(kind, (ABSENT, MISSED))
     gone = absent & ~among(edits["thread_key"], incomplete)
     deleted = gone & (kind == ABSENT)
-    buckets = job.bucket_of(filled(edits["post_key"], 0)[gone])
-    job.staging.send("gone", bucket, edits.select(messages.GONE.names).filter(gone), buckets)
-    job.staging.keep("located_edits", bucket, edits.filter(~absent | deleted))
-    tally.count_values("absent", edits["forum"].filter(gone))
-    tally.count_values("deleted_as_absent", edits["forum"].filter(deleted))
-    tally.count("posts", "deleted", deleted.sum())
+    yield from (ABSENCES.rows(edits.filter(gone)), CHECKED_EDITS.rows(edits.filter(~absent | deleted)))
+    yield count_values("absent", edits["forum"].filter(gone))
+    yield count_values("deleted_as_absent", edits["forum"].filter(deleted))
+    yield Count("posts", {"deleted": deleted.sum()})
 
 
-def _sample(threads: pa.Table, unit: float, tally: Tally) -> None:
-    """A thread is drawn with a chance in proportion to its weight, and then stands for at least one `unit`."""
-    start, key, weight = (filled(threads[name], 0) for name in ("created_at_min", "thread_key", "weight_sum"))
-    draw = (key.view(np.uint64) >> 40) / (1 << 24)
-    for row in np.flatnonzero(draw < weight / unit):
-        place = [int(start[row]), int(key[row]), int(max(weight[row], unit))]
-        tally.note("places", threads["forum"][row].as_py(), [place])
+def plan_parts(run: Run, sample: pa.Table) -> tuple[Run, Boundaries]:
+    """New threads fill their forum's last part, and then new ones. The run comes back knowing all its parts."""
+    forum_of = {number: part.forum for number, part in sorted(run.catalog.parts.items())}
+    weights = {number: part.weight for number, part in run.catalog.parts.items()}
+    last, most = {forum: number for number, forum in forum_of.items()}, run.settings.part_bytes
+    forums, starts, parts = sorted(sample["forum"].unique().to_pylist()), [], []
+    drawn = sample.filter(sample["weight"].is_valid())
+    by_forum: dict[str, list[tuple[int, ...]]] = {}
+    columns = (filled(drawn[name], 0).tolist() for name in ("created_at", "thread_key", "weight"))
+    for forum, *thread in sorted(zip(drawn["forum"].to_pylist(), *columns, strict=True)):
+        by_forum.setdefault(forum, []).append(tuple(thread))
 
-
-def cut(job: Job, located: Tally) -> dict[str, Cuts]:
-    """New threads fill their forum's last part, and then new ones."""
-    last = {part.forum: number for number, part in sorted(job.catalog.parts.items())}
-    free, cuts = max(job.catalog.parts, default=-1) + 1, {}
-    for forum in sorted(located.counted("new_threads")):
-        if forum in last and job.catalog.parts[last[forum]].weight < job.settings.part_bytes:
-            parts, load = [last[forum]], job.catalog.parts[last[forum]].weight
-        else:
-            parts, load, free = [free], 0, free + 1
-        places = []
-        for start, key, weight in sorted(map(tuple, located.noted("places").get(forum, []))):
-            if load and load + weight > job.settings.part_bytes:
-                parts, load, free = [*parts, free], 0, free + 1
-                places.append((start, key))
-            load += weight
-        cuts[forum] = Cuts(parts, places)
-    return cuts
-
-
-def _parts_of_new_threads(new: pa.Table, cuts: dict[str, Cuts]) -> np.ndarray:
-    places = np.rec.fromarrays([filled(new["created_at_min"], 0), filled(new["thread_key"], 0)], _PLACE)
-    parts, forums = np.empty(len(new), np.int64), whole(new["forum"]).dictionary_encode()
-    for code, forum in enumerate(forums.dictionary.to_pylist()):
-        members = forums.indices.to_numpy() == code
-        stretch = np.searchsorted(np.array(cuts[forum].places, _PLACE), places[members], "right")
-        parts[members] = np.take(cuts[forum].parts, stretch)
-    return parts
-
-
-def assign(job: Job, given: Input, cuts: dict[str, Cuts], drafted: set[int], renamed: Renamed, bucket: int) -> Tally:
-    """Tells each input chunk and each part what is theirs, and stages both indexes."""
-    tally, new = Tally(), job.staging.kept("new_threads", bucket)
-    added = {"thread_key": new["thread_key"], "part": _parts_of_new_threads(new, cuts)}
-    stored, has_new_names = _thread_index(job, renamed, bucket)
-    index = pa.concat_tables([stored, schema.conform(added, messages.THREAD_INDEX)])
-    if job.rewrites_bucket(changed=len(new) > 0 or has_new_names):
-        job.stage_bucket("thread_index", bucket, index)
-
-    def part_of(rows: pa.Table) -> pa.ChunkedArray:
-        part = index["part"].take(pc.index_in(rows["thread_key"], whole(index["thread_key"])))
-        for number in part.unique().to_pylist():
-            tally.count("touched", number)
+    def new_part(forum: str) -> int:
+        part = next(reversed(forum_of), -1) + 1
+        forum_of[part], weights[part] = forum, 0
         return part
 
-    arrivals = job.staging.receive("arrivals", bucket, messages.ARRIVALS)
+    for number, forum in enumerate(forums):
+        starts.append((number, _EARLIEST, _EARLIEST))
+        parts.append(last[forum] if forum in last and weights[last[forum]] < most else new_part(forum))
+        for created_at, key, weight in by_forum.get(forum, []):
+            if weights[parts[-1]] and weights[parts[-1]] + weight > most:
+                starts.append((number, created_at, key))
+                parts.append(new_part(forum))
+            weights[parts[-1]] += weight
+    run = replace(run, part_forums=forum_of, part_shards=_shards(weights, most))
+    return run, Boundaries(forums, np.array(starts, _START), parts)
+
+
+def _shards(weights: dict[int, int], most: int) -> list[int]:
+    """Neighbouring parts share a shard while they weigh no more than one full part, so small forums share tasks."""
+    shards: list[int] = []
+    load = 0.0
+    for part in range(max(weights, default=-1) + 1):
+        weight = max(weights.get(part, 0), most / _MOST_PARTS_A_SHARD)
+        fits = shards and load + weight <= most
+        load = load + weight if fits else weight
+        shards.append(shards[-1] if fits else part)
+    return shards
+
+
+def assign(
+    run: Run, bucket: int, arrivals: pa.Table, edits: pa.Table, renamed: pa.Table, new: pa.Table, *, at: Boundaries
+) -> Iterator[Output]:
+    """Tells each split where its changed rows go, and each part its edits. Writes the bucket's thread index."""
+    forum = filled(pc.index_in(new["forum"], pa.array(at.forums, pa.string())), 0)
+    starts = np.rec.fromarrays([forum, filled(new["created_at"], 0), filled(new["thread_key"], 0)], _START)
+    parts = np.array(at.parts, np.int64)[np.searchsorted(at.starts, starts, "right") - 1]
+    added = schema.conform({"thread_key": new["thread_key"], "part": parts}, THREAD_INDEX)
+    index = pa.concat_tables([run.stored_bucket("thread_index", bucket, THREAD_INDEX), renamed, added])
+    if len(new) or len(renamed) or run.writes_every_bucket:
+        yield bucket_file("thread_index", bucket, index)
+
     arrivals = arrivals.filter(arrivals["row"].is_valid())
-    routes = schema.conform(schema.columns_of(arrivals) | {"part": part_of(arrivals)}, messages.ROUTES)
-    job.staging.send("routes", bucket, routes, chunk_of(given.chunks, routes["row"]))
-    edits = job.staging.kept("located_edits", bucket)
-    edits = edits.filter(
-        among(edits["thread_key"], index["thread_key"])
-    )  # a deletion may name a thread that never came
-    job.staging.send("edits", bucket, edits, filled(part_of(edits), 0))
-    PostIndex(job, bucket).stage(given.dumps, bucket in drafted, renamed is not None)
-    return tally
-
-
-def forums_of_parts(catalog: layout.Catalog, cuts: dict[str, Cuts]) -> dict[int, str]:
-    stored = {number: part.forum for number, part in catalog.parts.items()}
-    return stored | {number: forum for forum, one in cuts.items() for number in one.parts}
+    edits = edits.filter(among(edits["thread_key"], index["thread_key"]))  # a deletion's thread may never have come
+    for exchange, rows in ((ROUTES, arrivals), (PART_EDITS, edits)):
+        yield exchange.rows(rows, part=index["part"].take(pc.index_in(rows["thread_key"], whole(index["thread_key"]))))

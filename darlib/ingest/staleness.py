@@ -7,24 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from darlib.columns import Column, filled, pack, to_bytes
-from darlib.exchanges import ABSENT, DELETED
+from darlib.output.catalog import Dump
+from darlib.output.index import ABSENT, DELETED
 from darlib.threads import NEVER
 
 
-class Dump(NamedTuple):
-    """What the input as a whole says of one forum. Times are microseconds, or 0 where there are none."""
-
-    fingerprint: int
-    """The same for the same rows, in any order and any files."""
-    newest: int
-    high_water: int
-    """The newest time in this or any earlier input."""
-    is_replay: bool
-    """The very same rows came before, and others since."""
-
-
 class Dumps(NamedTuple):
-    """A Dump for each of some rows, as arrays."""
+    """The first fields of a Dump as arrays, with an entry for each of some rows."""
 
     fingerprint: np.ndarray
     newest: np.ndarray
@@ -35,12 +24,12 @@ class Dumps(NamedTuple):
     def of(cls, dumps: dict[str, Dump], forums: Column) -> Dumps:
         """Zeros for a forum that the input lacks."""
         at = filled(pc.index_in(forums, pa.array(list(dumps), pa.string())), -1)
-        *numbers, is_replay = np.array([*dumps.values(), (0, 0, 0, 0)], np.int64)[at].T
+        *numbers, is_replay = np.array([*(dump[:4] for dump in dumps.values()), (0, 0, 0, 0)], np.int64)[at].T
         return cls._make([*numbers, is_replay.astype(bool)])
 
 
-def with_present(old: pa.Table) -> Column:
-    """The `past` of index rows whose content is being replaced."""
+def past_versions(old: pa.Table) -> Column:
+    """The column `past` of these index rows, with the content that they have now added to it."""
     return pc.binary_join_element_wise(old["past"].fill_null(b""), pack(filled(old["content"], 0)[:, None]), b"")
 
 

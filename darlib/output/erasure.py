@@ -12,10 +12,11 @@ from darlib import schema, storage
 from darlib.columns import Column, among, filled, whole
 from darlib.errors import DarError
 from darlib.output import layout
-from darlib.output.run import Job, Tally
+from darlib.output.catalog import Catalog
 from darlib.storage import tables
 
 _SCHEMA = pa.schema({"forum": pa.string(), "digest": pa.string()})
+NEW_DIGESTS = _SCHEMA.append(pa.field("is_message_id", pa.bool_()))
 _PSEUDONYM = "erased-"
 
 
@@ -31,17 +32,12 @@ def _may_hold_address(ids: Column) -> pa.Array:
 
 @dataclass(frozen=True)
 class Erased:
-    """`column` is author, post_id or thread_id."""
+    """The list of what was erased. In its methods, `column` is author, post_id or thread_id."""
 
     secret: str
     table: pa.Table = field(default_factory=_SCHEMA.empty_table)
-
-    @classmethod
-    def load(cls, job: Job) -> Erased:
-        for uri in (job.staged(layout.ERASED), f"{job.out}/{layout.ERASED}"):
-            if storage.exists(uri):
-                return cls(job.catalog.secret, tables.read_arrow(uri))
-        return cls(job.catalog.secret)
+    is_changed: bool = False
+    """It differs from the output's file."""
 
     def _digests(self, column: str, forums: Column, values: Column) -> pa.Array:
         names = whole(pc.binary_join_element_wise(column, forums, values, "\0")).dictionary_encode()
@@ -63,33 +59,30 @@ class Erased:
             found |= self._has("author", raw["forum"], spelt.take(authors.indices))
         return found
 
-    def note(self, tally: Tally, column: str, rows: pa.Table) -> None:
-        """For `including` and `remember`."""
-        digests = self._digests(column, rows["forum"], rows[column])
-        for forum, digest in zip(rows["forum"].to_pylist(), digests.to_pylist(), strict=True):
-            tally.note("erased", forum, [digest])
-        if column == "post_id":
-            tally.count_values("erased_message_ids", rows["forum"].filter(_may_hold_address(rows[column])))
+    def digests(self, column: str, rows: pa.Table) -> pa.Table:
+        """The rows' values in this column, as NEW_DIGESTS."""
+        is_message_id = pc.and_(_may_hold_address(rows[column]), column == "post_id")
+        columns = [rows["forum"], self._digests(column, rows["forum"], rows[column]), is_message_id]
+        return pa.table(columns, schema=NEW_DIGESTS)
 
-    def including(self, tally: Tally) -> Erased:
-        noted = {(forum, digest) for forum, digests in tally.noted("erased").items() for digest in digests}
-        added = pa.Table.from_pylist([{"forum": forum, "digest": digest} for forum, digest in sorted(noted)], _SCHEMA)
-        added = added.filter(~among(added["digest"], self.table["digest"]))
-        return Erased(self.secret, pa.concat_tables([self.table, added]))
+    def including(self, digests: pa.Table) -> Erased:
+        added = digests.filter(~among(digests["digest"], self.table["digest"])).group_by(_SCHEMA.names).aggregate([])
+        added = added.sort_by([(name, "ascending") for name in _SCHEMA.names])
+        return Erased(self.secret, pa.concat_tables([self.table, added]), True) if len(added) else self
 
-    def screen(self, raw: pa.Table, tally: Tally) -> tuple[np.ndarray, np.ndarray]:
-        """The input rows to leave out, and those of them that come for the first time.
+    def screen(self, raw: pa.Table) -> tuple[np.ndarray, np.ndarray, pa.Table]:
+        """Masks of the input rows to leave out and of those among them that are new, and the digests of the latter.
 
-        An erased author's later posts are noted too, in case a dump drops the author's id.
+        An erased author's later posts join the list, in case a dump drops the author's id.
         """
         if not len(self.table):
-            return np.zeros(len(raw), bool), np.zeros(len(raw), bool)
+            return np.zeros(len(raw), bool), np.zeros(len(raw), bool), NEW_DIGESTS.empty_table()
         by_author, by_post = self._has_author(raw), self._has("post_id", raw["forum"], raw["post_id"])
         later = raw.filter(by_author & ~by_post)
         opens = pc.coalesce(later["is_opener"], pc.equal(later["thread_id"], later["post_id"]))
-        self.note(tally, "post_id", later)
-        self.note(tally, "thread_id", later.filter(filled(pc.and_(opens, later["thread_id"].is_valid()), False)))
-        return by_author | by_post, by_author & ~by_post
+        opened = later.filter(filled(pc.and_(opens, later["thread_id"].is_valid()), False))
+        digests = pa.concat_tables([self.digests("post_id", later), self.digests("thread_id", opened)])
+        return by_author | by_post, by_author & ~by_post, digests
 
     def disguised(self, rows: pa.Table, *columns: str) -> pa.Table:
         """With a pseudonym where these columns name an erased post by a Message-ID, which may hold the address."""
@@ -106,41 +99,33 @@ class Erased:
         """Where the opener was erased, no other post takes its place or repeats its title."""
         if not len(self.table):
             return posts
-        headless = self._has("thread_id", posts["forum"], posts["thread_id"])
+        lost_opener = self._has("thread_id", posts["forum"], posts["thread_id"])
         posts = self.disguised(posts, "thread_id", "parent_id")
-        headless |= filled(pc.match_substring_regex(posts["thread_id"], f"^{_PSEUDONYM}[0-9a-f]{{32}}$"), False)
-        blanks = {name: pc.if_else(headless, None, posts[name]) for name in ("title", "url")}
-        return schema.changed(posts, **blanks, is_opener=pc.if_else(headless, False, posts["is_opener"]))
+        lost_opener |= filled(pc.match_substring_regex(posts["thread_id"], f"^{_PSEUDONYM}[0-9a-f]{{32}}$"), False)
+        blanks = {name: pc.if_else(lost_opener, None, posts[name]) for name in ("title", "url")}
+        return schema.changed(posts, **blanks, is_opener=pc.if_else(lost_opener, False, posts["is_opener"]))
 
 
-def _stage(job: Job, table: pa.Table) -> None:
-    tables.write_arrow(job.staged(layout.ERASED), _SCHEMA, [table], durable=True)
-
-
-def remember(job: Job, tally: Tally) -> None:
-    """Stages what the run has noted so far, where its later stages find it too."""
-    if tally.noted("erased"):
-        _stage(job, Erased.load(job).including(tally).table)
-
-
-def _has_erased(job: Job) -> bool:
+def _has_erased(out: str) -> bool:
     """Format 1 kept no count, but its runs tell."""
-    runs = (file.uri for file in storage.walk(f"{job.out}/runs") if file.uri.endswith(".parquet"))
+    runs = (file.uri for file in storage.walk(f"{out}/runs") if file.uri.endswith(".parquet"))
     return any("erase" in tables.read_parquet(uri, ["command"])["command"].to_pylist() for uri in runs)
 
 
-def require_list(job: Job) -> None:
-    """Without the list, the next dump would bring every erased author back."""
+def load(out: str, catalog: Catalog, accepts_loss: bool) -> Erased:
+    """Refuses an output that has lost its list, since the next dump would bring every erased author back."""
+    erased, problem = Erased(catalog.secret), "is missing, or older than the output"
     try:
-        count, problem = len(Erased.load(job).table), "is missing, or older than the output"
+        erased = Erased(catalog.secret, tables.read_arrow(f"{out}/{layout.ERASED}"))
+    except FileNotFoundError:
+        pass
     except pa.ArrowInvalid, OSError:
-        count, problem = -1, "is damaged"
-    if count >= job.catalog.erased and (count or job.catalog.format > 1 or not _has_erased(job)):
-        return
-    if not job.settings.accept_lost_erasures:
+        erased, problem = Erased(catalog.secret, is_changed=True), "is damaged"
+    count = len(erased.table)
+    is_lost = erased.is_changed or count < catalog.erased or (not count and catalog.format == 1 and _has_erased(out))
+    if is_lost and not accepts_loss:
         raise DarError(
-            f"{job.out}/{layout.ERASED} {problem}, so erased authors would come back. Restore it from a backup. "
+            f"{out}/{layout.ERASED} {problem}, so erased authors would come back. Restore it from a backup. "
             "Without one, run `dar erase` again for each of them, the first time with --set accept_lost_erasures=true"
         )
-    if count < 0:
-        _stage(job, _SCHEMA.empty_table())
+    return erased

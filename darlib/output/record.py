@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
+from darlib.exchange import Counts
 from darlib.output import layout
-from darlib.output.run import Job
-from darlib.pipeline.runner import Runner
+from darlib.output.run import Run
 from darlib.storage import tables
 
 
@@ -19,36 +19,35 @@ class Request(NamedTuple):
     """What else decides the result. It is never stored."""
 
 
-def row(request: Request, job: Job, started_at: datetime, runner: Runner) -> dict[str, Any]:
-    tally = runner.tally
-    rows, posts, words = (tally.counted(section) for section in ("rows", "posts", "words"))
-    newest = max(tally.noted("newest_post").get("all", [0]))
+def row(request: Request, run: Run, started_at: datetime, counts: Counts, seconds: dict[str, float]) -> dict[str, Any]:
+    rows, posts, words = (counts[section] for section in ("rows", "posts", "words"))
+    newest = max((dump.newest_post for dump in run.dumps.values()), default=0)
     return {
-        "run_id": job.run_id,
+        "run_id": run.id,
         "command": request.command,
         "started_at": started_at,
         "finished_at": datetime.now(UTC),
-        "engine": job.settings.engine,
-        "mode": job.settings.mode,
+        "engine": run.settings.engine,
+        "mode": run.settings.mode,
         "inputs": list(request.inputs),
-        "forums": sorted(request.forums or tally.counted("forum_rows")),
-        "model_id": job.model_id,
-        "rows_in": rows.get("in", 0),
-        "rows_tagged": rows.get("tagged", 0),
-        "rows_left_out": tally.total("left_out"),
-        "rows_set_aside": tally.total("set_aside"),
-        "left_out": tally.counted("left_out"),
-        "set_aside": tally.counted("set_aside"),
-        "posts_new": posts.get("new", 0),
-        "posts_changed": posts.get("changed", 0),
-        "posts_deleted": posts.get("deleted", 0),
-        "posts_retagged": tally.total("retagged_posts"),
-        "threads_retagged": tally.total("retagged_threads"),
+        "forums": sorted(request.forums or run.dumps),
+        "model_id": run.model.id,
+        "rows_in": rows["in"],
+        "rows_tagged": rows["tagged"],
+        "rows_left_out": counts["left_out"].total(),
+        "rows_set_aside": counts["set_aside"].total(),
+        "left_out": dict(counts["left_out"]),
+        "set_aside": dict(counts["set_aside"]),
+        "posts_new": posts["new"],
+        "posts_changed": posts["changed"],
+        "posts_deleted": posts["deleted"],
+        "posts_retagged": counts["retagged"]["posts"],
+        "threads_retagged": counts["retagged"]["threads"],
         "newest_post_at": datetime.fromtimestamp(0, UTC) + timedelta(microseconds=newest) if newest else None,
-        "act_counts": tally.counted("acts"),
-        "words": words.get("all", 0),
-        "unknown_words": words.get("unknown", 0),
-        "stage_seconds": runner.seconds,
+        "act_counts": dict(counts["acts"]),
+        "words": words["all"],
+        "unknown_words": words["unknown"],
+        "stage_seconds": {stage: round(time, 3) for stage, time in seconds.items()},
     }
 
 

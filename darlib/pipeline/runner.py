@@ -1,88 +1,147 @@
-"""Runs stages on an engine, and remembers the finished ones so that a killed run goes on where it was."""
+"""Runs a plan's stages on an engine, and keeps a journal so that a killed run goes on where it was."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, Literal, NamedTuple, Protocol
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from itertools import groupby
+from typing import NamedTuple, Protocol
 
 import msgspec
+import pyarrow as pa
 from tqdm import tqdm
 
 from darlib import storage
-from darlib.output.run import Tally
-from darlib.pipeline.staging import Staging
-
-Phase = Literal["ingest", "first_pass", "history", "second_pass"]
-Task = Callable[[int], Tally]
-
-
-class Stage(NamedTuple):
-    name: str
-    function: Callable[..., Tally]
-    """Takes the step's arguments, then a shard's number."""
-    phase: Phase
-    receives: tuple[str, ...] = ()
-    """What earlier stages sent to its shards."""
-    drops: tuple[str, ...] = ()
-    """What no later stage needs."""
-
-    @property
-    def needs_model(self) -> bool:
-        return self.phase in ("first_pass", "second_pass")
+from darlib.exchange import Counts, Exchange
+from darlib.output.commit import StagedFile
+from darlib.output.run import Run
+from darlib.output.staging import JOURNAL, Staging
+from darlib.pipeline.stage import Job, Stage
+from darlib.pipeline.task import ALL_SHARDS, Destination, Piece, Report, Shard, Task, joined
+from darlib.storage import tables
 
 
 class Engine(Protocol):
-    def map(self, stage: Stage, task: Task, shards: Sequence[int]) -> Iterator[Tally]:
-        """Runs a picklable task at least once for each shard; yields the tallies, in any order, alone or merged."""
+    def exchanges(self, scratch: str) -> AbstractContextManager[str | None]:
+        """For one run. Gives the folder for the rows between its steps, or None if it moves those rows itself."""
 
-    def regroup(self, staging: Staging, name: str) -> None:
-        """May gather what was sent under `name` into a file a shard. See Staging.receive."""
+    def map(self, task: Task, shards: Sequence[Shard]) -> Iterator[Report]:
+        """Runs the task at least once for each shard, and yields one report for each, in any order."""
+
+    def release(self, needed: Collection[int]) -> None:
+        """Frees the rows that it holds, other than those that these steps wrote."""
 
 
-class OtherPhaseError(Exception):
+class OtherJobError(Exception):
     """The next stage is for another job to run."""
 
-    def __init__(self, phase: Phase) -> None:
-        super().__init__(phase)
-        self.phase = phase
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self.job = job
 
 
-class _Done(msgspec.Struct):
+class _Step(NamedTuple):
     seconds: float
-    tally: Tally
+    reports: list[Report]
 
 
-@dataclass
 class Runner:
-    engine: Engine
-    staging: Staging
-    phase: Phase | None = None
-    """Run only this phase's stages."""
-    tally: Tally = field(default_factory=Tally)
-    """Of all steps so far."""
-    seconds: dict[str, float] = field(default_factory=dict)
+    """A step runs one task for each shard. Where it can, it runs several stages in that task, with no file between."""
 
-    def step(self, stage: Stage, shards: Sequence[int], *arguments: Any) -> Tally:
-        marker = f"{self.staging.uri}/done/{stage.name}.json"
-        if storage.exists(marker):
-            done = msgspec.json.decode(storage.read(marker), type=_Done)
-        else:
-            done = self._run(stage, shards, partial(stage.function, *arguments))
-            storage.write(marker, msgspec.json.encode(done))
-        self.staging.drop(*stage.drops)
-        self.tally.merge(done.tally)
-        self.seconds[stage.name] = done.seconds
-        return done.tally
+    def __init__(
+        self, engine: Engine, folder: str | None, plan: Sequence[Stage], staging: Staging, only: Job | None = None
+    ) -> None:
+        """`folder` is what `engine.exchanges` gave. With `only`, the stages of other jobs must have run already."""
+        self.engine, self.folder, self.plan, self.staging, self.only = engine, folder, plan, staging, only
+        # Separate jobs share only the staging folder. So do a training's workers, whatever the engine.
+        self.splits_jobs = folder is None or only is not None or plan[-1].job == "training"
+        self.publishes = plan[-1].job == "second_pass"
+        self.journal = f"{staging.uri if self.splits_jobs else staging.scratch}/{JOURNAL}"
+        self.steps: list[_Step] = []
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            self.steps = msgspec.msgpack.decode(storage.read(self.journal), type=list[_Step])
+        self.step = 0
+        self.pieces: list[Piece] = []
+        self.counts: Counts = defaultdict(Counter)
+        self.seconds: dict[str, float] = {}
 
-    def _run(self, stage: Stage, shards: Sequence[int], task: Task) -> _Done:
-        if self.phase not in (None, stage.phase):
-            raise OtherPhaseError(stage.phase)
-        began, tally = time.monotonic(), Tally()
-        if shards:
-            for name in stage.receives:
-                self.engine.regroup(self.staging, name)
-            tallies = self.engine.map(stage, task, shards)
-            for one in tqdm(tallies, stage.name, len(shards), leave=False, disable=None, unit="shard"):
-                tally.merge(one)
-        return _Done(round(time.monotonic() - began, 3), tally)
+    def run(self, run: Run, shards: Iterable[int], *stages: Stage) -> None:
+        """Each of the stages reads only what earlier steps wrote, or what the ones before it keep on the same shard."""
+        shards = list(shards)
+        for _, fused in groupby(stages, lambda stage: self.splits_jobs and stage.job):
+            self._step(run, shards, list(fused))
+
+    def _step(self, run: Run, shards: list[int], stages: list[Stage]) -> None:
+        last = stages[-1]
+        later = self.plan[[stage.name for stage in self.plan].index(last.name) + 1 :]
+        replaced = {exchange.name for exchange in last.writes if exchange in last.reads}
+        needed = {exchange.name for stage in later for exchange in stage.reads}
+        if is_new := self.step == len(self.steps):
+            handed_over = {exchange.name for stage in later if stage.job != last.job for exchange in stage.reads}
+            destinations = dict.fromkeys(needed | replaced, Destination(self.folder))
+            if self.splits_jobs:
+                destinations |= dict.fromkeys(handed_over, Destination(f"{self.staging.uri}/handed_over", True))
+            task = Task(run, self.step, stages, destinations, self.staging.uri if self.publishes else None)
+            self.steps.append(self._run(task, shards))
+        self._add_up(self.steps[self.step])
+
+        needed |= {exchange.name for exchange in last.reads} if replaced else set()
+        before, kept = self.pieces, needed - replaced
+        self.pieces = [piece for piece in before if piece.exchange in kept]
+        self.pieces += (piece for report in self.steps[self.step].reports for piece in report.pieces)
+        self.step += 1
+        if is_new:
+            shared = f"{self.staging.uri}/handed_over" if self.splits_jobs else self.staging.scratch
+            if all(piece.uri.startswith(shared) for piece in self.pieces):
+                storage.write(self.journal, msgspec.msgpack.encode(self.steps), durable=False)
+            self.engine.release({piece.step for piece in self.pieces if not piece.uri})
+            for uri in {piece.uri for piece in before if piece.exchange not in kept}:
+                if uri.startswith(self.staging.scratch):
+                    storage.delete(uri)
+
+    def _run(self, task: Task, numbers: list[int]) -> _Step:
+        if self.only not in (None, task.stages[0].job):
+            raise OtherJobError(task.stages[0].job)
+        began, read = time.monotonic(), [exchange for stage in task.stages for exchange in stage.reads]
+        pieces = self.pieces_by_shard(*read)
+        shards = [Shard(number, pieces[ALL_SHARDS] + pieces[number]) for number in numbers]
+        done = self.engine.map(task, shards) if shards else iter(())
+        reports = list(tqdm(done, task.name, len(shards), leave=False, disable=None, unit="shard"))
+        return _Step(time.monotonic() - began, sorted(reports, key=lambda report: report.shard))
+
+    def _add_up(self, step: _Step) -> None:
+        """The stages of one task share its wall time by their own."""
+        total = sum(sum(report.seconds.values()) for report in step.reports)
+        for report in step.reports:
+            for section, name, amount in report.counts:
+                self.counts[section][name] += amount
+            for name, seconds in report.seconds.items():
+                self.seconds[name] = self.seconds.get(name, 0) + step.seconds * seconds / total
+
+    def pieces_by_shard(self, *exchanges: Exchange) -> defaultdict[int, list[Piece]]:
+        names, found = {exchange.name for exchange in exchanges}, defaultdict(list)
+        for piece in self.pieces:
+            if piece.exchange in names:
+                found[piece.shard].append(piece)
+        return found
+
+    def sizes(self, *exchanges: Exchange) -> Counter[int]:
+        """How many rows of these exchanges wait for each shard."""
+        return Counter(
+            {shard: sum(piece.rows for piece in found) for shard, found in self.pieces_by_shard(*exchanges).items()}
+        )
+
+    def shards(self, *exchanges: Exchange) -> list[int]:
+        """Those for which rows wait, the largest first, so that no worker starts a long task last."""
+        return [shard for shard, _ in self.sizes(*exchanges).most_common()]
+
+    def _reports(self) -> Iterator[Report]:
+        return (report for step in self.steps[: self.step] for report in step.reports)
+
+    def collected(self, exchange: Exchange) -> pa.Table:
+        """All rows so far of an exchange that is for the driver."""
+        found = (content for report in self._reports() for name, content in report.collected if name == exchange.name)
+        return joined(exchange, map(tables.from_stream, found))
+
+    def files(self) -> list[StagedFile]:
+        return [file for report in self._reports() for file in report.files]

@@ -2,6 +2,6 @@
 
 from darlib.readers.chunks import Chunk
 from darlib.readers.generic import from_table
-from darlib.readers.splits import Split, plan, read
+from darlib.readers.splits import Split, Unpacked, plan, read, read_or_unpack, read_unpacked
 
-__all__ = ["Chunk", "Split", "from_table", "plan", "read"]
+__all__ = ["Chunk", "Split", "Unpacked", "from_table", "plan", "read", "read_or_unpack", "read_unpacked"]

@@ -20,7 +20,7 @@ from darlib.readers import (
 )
 from darlib.readers.chunks import Batch, Chunk
 from darlib.readers.containers import PARQUET, SPREADSHEET
-from darlib.readers.source import FORMATS, Source, UnrelatedError, damaged
+from darlib.readers.source import FORMATS, NEWLINE, Source, UnrelatedError, damaged
 
 Reader = Callable[[Source], Iterator[Chunk | Batch]]
 
@@ -69,11 +69,12 @@ def _reader(source: Source) -> Reader | None:
     return generic_csv.read if generic_csv.matches(source) else None
 
 
-def divisible(source: Source) -> bool:
-    """Whether a plain text file can be read in byte ranges."""
+def boundary(source: Source) -> re.Pattern[bytes] | None:
+    """What precedes each record of a text file that can be read in byte ranges; None for any other."""
     reader = _reader(source)
-    by_line = reader in (generic_json.read, reddit.read, github.read) and jsonfile.is_lines(source)
-    return by_line or reader in (stackexchange.read, mbox.read)
+    if reader in (generic_json.read, reddit.read, github.read) and jsonfile.is_lines(source):
+        return NEWLINE
+    return stackexchange.BOUNDARY if reader is stackexchange.read else mbox.BOUNDARY if reader is mbox.read else None
 
 
 def read(source: Source, named: bool) -> Iterator[Chunk | Batch]:

@@ -26,7 +26,7 @@ _FROM = (
     rb"(?i:from|date|message-id|subject|received|return-path):"
 )
 _FIRST = re.compile(rb"\s*" + _FROM)
-_BOUNDARY = re.compile(rb"\n(?=" + _FROM + rb")")
+BOUNDARY = re.compile(rb"\n(?=" + _FROM + rb")")
 _BRACKETED = re.compile(r"<([^<>\s]+)>")
 _UNSPACED_ID = re.compile(r"<([^<>]++)>")
 _COLUMNS = (
@@ -99,9 +99,9 @@ def read(source: Source) -> Iterator[Chunk]:
     from fast_mail_parser import ParseError, parse_email
 
     latest_year = datetime.now(UTC).year + 1
-    for at, block in source.blocks(_BOUNDARY):
+    for at, block in source.blocks(BOUNDARY):
         starts = [0] if block.startswith(b"From ") else []
-        edges = np.array([*starts, *(found.end() for found in _BOUNDARY.finditer(block)), len(block)])
+        edges = np.array([*starts, *(found.end() for found in BOUNDARY.finditer(block)), len(block)])
         source.check_lengths(at, edges)
         rows, kept, broken = [], [], []
         for start, stop in pairwise(edges.tolist()):

@@ -63,7 +63,11 @@ class Source(io.RawIOBase):
         self.file = file
         """The same bytes with random access, if they are not being unpacked."""
         self.span: tuple[int, int] | None = None
-        """Only the records that start in this range of `file` are wanted."""
+        """Only the records that start in this range are wanted. Without `file`, the stream must stand at its start."""
+        self.shift = 0
+        """What to add to an offset to get the position in the original file, if this is a piece of one."""
+        self.offset = 0
+        """Where the last of `blocks` ended."""
         self._ahead = b""
         self.head = self.read(HEAD_BYTES)
         self._ahead = self.head + self._ahead
@@ -130,7 +134,13 @@ class Source(io.RawIOBase):
         self._ahead = data + self._ahead
         return data[self.bom :]
 
-    def blocks(self, boundary: re.Pattern[bytes]) -> Iterator[tuple[int, bytes]]:
+    def peek(self) -> bytes:
+        """The next few thousand bytes, still to be read."""
+        data = self.read(_STEP_BYTES)
+        self._ahead = data + self._ahead
+        return data
+
+    def blocks(self, boundary: re.Pattern[bytes], size: int = BLOCK_BYTES) -> Iterator[tuple[int, bytes]]:
         """Runs of whole records, each with its offset. `boundary` matches the one byte before a record."""
         at, stop = self.span or (0, 1 << 62)
         if at and self.file:
@@ -138,18 +148,14 @@ class Source(io.RawIOBase):
             self._ahead = b""
             at += len(self._through(boundary, at)) - 1
         while at < stop:
-            block = self.read(min(BLOCK_BYTES, stop - at - 1))
+            block = self.read(min(size, stop - at - 1))
             block += self._through(boundary, at + len(block))
             if not block:
                 return
-            yield (at, block) if at else (self.bom, block[self.bom :])
-            at += len(block)
+            yield (at + self.shift, block) if at else (self.bom, block[self.bom :])
+            at = self.offset = at + len(block)
 
     def check_lengths(self, at: int, edges: np.ndarray) -> None:
         """`edges` are where a block's records start, and where the last ends."""
         if len(over := np.flatnonzero(np.diff(edges) > self.settings.max_record_bytes)):
             raise too_long(self.name, at + int(edges[over[0]]), self.settings)
-
-    def at_end(self) -> bool:
-        self._ahead = self._ahead or self._read(1)
-        return not self._ahead

@@ -18,7 +18,7 @@ from darlib.readers.source import Source, damaged, not_text
 _ROOT = re.compile(
     rb"(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*>)*+<(posts|comments|users)[\s/>]", re.DOTALL | re.IGNORECASE
 )
-_ROW = re.compile(rb".(?=<row\s)", re.DOTALL)
+BOUNDARY = re.compile(rb".(?=<row\s)", re.DOTALL)
 _CLOSED = re.compile(rb"</(posts|comments|users)\s*>|<(posts|comments|users)\s*/>", re.IGNORECASE)
 _NAME = re.compile(rb'(?:<row|")\s+([\w:.-]+)\s*=\s*')
 _SINGLE_QUOTED = re.compile(rb"""(="[^"<]*")|=\s*'([^'<]*)'""")
@@ -158,8 +158,8 @@ def read(source: Source) -> Iterator[Chunk]:
     """Positions are byte offsets."""
     root = _ROOT.match(source.head, source.bom)
     table = root and root[1].lower()
-    for at, block in source.blocks(_ROW):
-        if source.at_end() and not _CLOSED.search(block, max(block.rfind(b"<row"), 0)):
+    for at, block in source.blocks(BOUNDARY):
+        if not source.peek() and not _CLOSED.search(block, max(block.rfind(b"<row"), 0)):
             raise damaged(source.name, "it has no closing tag")
         rows = _Rows(block)
         source.check_lengths(at, np.append(rows.starts, len(block)))

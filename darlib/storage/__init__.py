@@ -1,14 +1,15 @@
 """Files by URI, on disk or on S3. Every write and move is atomic."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import Any, BinaryIO
 
 from darlib.errors import DarError
 from darlib.storage import disk
-from darlib.storage.disk import File
+from darlib.storage.disk import THREADS, File
 
-__all__ = ["File"]
+__all__ = ["THREADS", "File"]
 
 
 def is_s3(uri: str) -> bool:
@@ -35,9 +36,9 @@ def open_file(uri: str) -> BinaryIO:
     return _backend(uri).open_file(uri)
 
 
-def read(uri: str) -> bytes:
-    """Raises FileNotFoundError."""
-    return _backend(uri).read(uri)
+def read(uri: str, span: range | None = None) -> bytes:
+    """The whole file, or these bytes of it. Raises FileNotFoundError."""
+    return _backend(uri).read(uri, span)
 
 
 def create(uri: str, durable: bool = True) -> AbstractContextManager[BinaryIO]:
@@ -50,6 +51,12 @@ def write(uri: str, data: bytes | memoryview, durable: bool = True) -> None:
         file.write(data)
 
 
+def overlapped[T, R](uri: str, load: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Maps a function that reads from the storage of `uri`. On S3 several calls wait at once."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        yield from pool.map(load, items, buffersize=THREADS) if is_s3(uri) else map(load, items)
+
+
 def exists(uri: str) -> bool:
     return _backend(uri).exists(uri)
 
@@ -59,9 +66,10 @@ def walk(uri: str) -> Iterator[File]:
     return _backend(uri).walk(uri)
 
 
-def move(source: str, target: str) -> None:
-    """Replaces `target` in one step. Both are on the same storage."""
-    _backend(source).move(source, target)
+def move(sources: Sequence[str], targets: Sequence[str]) -> None:
+    """Replaces each target in one step, in no set order. It skips a missing source, so it can be repeated."""
+    if sources:
+        _backend(sources[0]).move(sources, targets)
 
 
 def delete(uri: str) -> None:
@@ -69,6 +77,9 @@ def delete(uri: str) -> None:
     _backend(uri).delete(uri)
 
 
-def lock(uri: str) -> AbstractContextManager[None]:
-    """Holds the writer's lock at `uri`, or raises DarError if a live process does."""
+def lock(uri: str) -> AbstractContextManager[Callable[[], object]]:
+    """Holds the writer's lock at `uri`, or raises DarError if a live process does.
+
+    It gives a function that returns only if the lock is still held.
+    """
     return _backend(uri).lock(uri)

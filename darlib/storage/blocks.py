@@ -15,10 +15,8 @@ _ROWS_A_BLOCK = 400
 
 
 def _packed(rows: pa.Table) -> bytes:
-    sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
-    with pa.ipc.new_stream(sink, rows.schema, options=options) as writer:
-        writer.write_table(rows.take(np.arange(len(rows))))  # a slice would be padded with its neighbour's bytes
-    return sink.getvalue().to_pybytes()
+    # The rows are copied, since a slice would be padded with its neighbour's bytes, which may be erased later.
+    return tables.to_stream(rows.take(np.arange(len(rows))), is_compressed=True)
 
 
 @dataclass(frozen=True)
@@ -35,9 +33,6 @@ class Blocks:
     def read(cls, uri: str) -> Blocks:
         return cls(tables.read_arrow(uri))
 
-    def write(self, uri: str) -> None:
-        tables.write_arrow(uri, _SCHEMA, [self.table], durable=True)
-
     def total(self, column: str) -> int:
         """Of rows or weight."""
         return int(filled(self.table[column], 0).sum())
@@ -50,13 +45,12 @@ class Blocks:
         return Blocks(self.table.filter(chosen)), Blocks(self.table.filter(~chosen))
 
     def unpack(self, schema: pa.Schema) -> pa.Table:
-        options = pa.ipc.IpcReadOptions(use_threads=False)
-        blocks = [pa.ipc.open_stream(data.as_buffer(), options=options).read_all() for data in self.table["data"]]
+        blocks = [tables.from_stream(data.as_buffer()) for data in self.table["data"]]
         # A block of an older format lacks the newer columns, which are then null.
         return pa.concat_tables([schema.empty_table(), *blocks], promote_options="default").combine_chunks()
 
     def including(self, rows: pa.Table, keys: np.ndarray, weights: np.ndarray) -> Blocks:
-        """Equal keys are adjacent."""
+        """These blocks, and new ones for `rows`, in which the rows of each key must be together."""
         starts = run_offsets(keys)[:-1]
         edges = [*starts[run_offsets(starts // _ROWS_A_BLOCK)[:-1]], len(rows)]
         added = [

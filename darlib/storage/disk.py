@@ -4,12 +4,16 @@ import fcntl
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from darlib.errors import DarError
+
+THREADS = 16
+"""How many files are read, written or synced at once, so that their waits overlap."""
 
 
 class File(NamedTuple):
@@ -31,8 +35,10 @@ def open_file(uri: str) -> BinaryIO:
     return open(uri, "rb")
 
 
-def read(uri: str) -> bytes:
-    return Path(uri).read_bytes()
+def read(uri: str, span: range | None) -> bytes:
+    with open(uri, "rb") as file:
+        file.seek(span.start if span else 0)
+        return file.read(len(span) if span else -1)
 
 
 @contextmanager
@@ -71,11 +77,14 @@ def walk(uri: str) -> Iterator[File]:
         yield File(path, status.st_size, f"{status.st_mtime_ns}-{status.st_ctime_ns}")
 
 
-def move(source: str, target: str) -> None:
-    folder = Path(target).parent
-    folder.mkdir(parents=True, exist_ok=True)
-    os.replace(source, target)
-    _sync(folder)
+def move(sources: Sequence[str], targets: Sequence[str]) -> None:
+    for folder in (folders := set(map(os.path.dirname, targets))):
+        os.makedirs(folder, exist_ok=True)
+    for source, target in zip(sources, targets, strict=True):
+        with suppress(FileNotFoundError):
+            os.replace(source, target)
+    with ThreadPoolExecutor(THREADS) as pool:
+        list(pool.map(_sync, folders))
 
 
 def delete(uri: str) -> None:
@@ -86,7 +95,7 @@ def delete(uri: str) -> None:
 
 
 @contextmanager
-def lock(uri: str) -> Iterator[None]:
+def lock(uri: str) -> Iterator[Callable[[], object]]:
     """The kernel drops a flock when its holder dies. The file goes afterwards, as do empty folders made for it."""
     path = Path(uri)
     made = [folder for folder in path.parents if not folder.exists()]
@@ -99,7 +108,7 @@ def lock(uri: str) -> Iterator[None]:
         except BlockingIOError, FileNotFoundError:
             raise busy(uri) from None
         try:
-            yield
+            yield lambda: None
         finally:
             path.unlink(missing_ok=True)
             with suppress(OSError):
@@ -107,7 +116,7 @@ def lock(uri: str) -> Iterator[None]:
                     folder.rmdir()
 
 
-def _sync(folder: Path) -> None:
+def _sync(folder: Path | str) -> None:
     handle = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(handle)

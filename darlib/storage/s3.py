@@ -1,80 +1,44 @@
-"""Storage on S3, through boto3 alone: its credential chain, and AWS_ENDPOINT_URL for other servers."""
+"""Storage on S3, through boto3: its credential chain and its transfers, and AWS_ENDPOINT_URL for other servers."""
 
 import io
-import itertools
 import os
-import threading
-import time
-import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from email.utils import parsedate_to_datetime
-from functools import cache
+from itertools import batched
 from typing import Any, BinaryIO
 
-import boto3
-from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import BotoCoreError
 
-from darlib.errors import DarError, UnavailableError
-from darlib.storage.disk import File, busy
+from darlib.errors import UnavailableError
+from darlib.storage.disk import THREADS, File
+from darlib.storage.s3_client import BUSY, TRANSFERS, attempts, call, client, explained, locate, refusal
+from darlib.storage.s3_lease import lock
 
-LEASE_SECONDS = 60.0
-BEATS_PER_LEASE = 12
-
-
-class _PreconditionError(UnavailableError):
-    """The object is not the version that the call was made for."""
+__all__ = ["lock"]
 
 
-@cache
-def client(patient: bool = True) -> Any:
-    """A patient one tells of an unreachable server within half a minute, which is too long for renewing a lease."""
-    beat = LEASE_SECONDS / BEATS_PER_LEASE
-    config = Config(
-        connect_timeout=5 if patient else beat,
-        read_timeout=60 if patient else beat,
-        retries={"mode": "standard", "total_max_attempts": 3 if patient else 1},
-        max_pool_connections=32,
-    )
-    return boto3.session.Session().client("s3", config=config)
-
-
-def _locate(uri: str) -> tuple[str, str]:
-    bucket, _, key = uri.removeprefix("s3://").partition("/")
-    return bucket, key
-
-
-@contextmanager
-def _explained(uri: str) -> Iterator[None]:
-    try:
-        yield
-    except ClientError as error:
-        code, message = (error.response["Error"].get(name) for name in ("Code", "Message"))
-        if code in ("NoSuchKey", "404"):
-            raise FileNotFoundError(2, "No such object", uri) from None
-        if code in ("PreconditionFailed", "ConditionalRequestConflict"):
-            raise _PreconditionError(f"{uri} changed while it was in use. Run the command again") from None
-        raise UnavailableError(
-            f"{uri}: S3 answered {code}: {message}. Check the bucket and the AWS credentials"
-        ) from None
-    except BotoCoreError as error:
-        raise UnavailableError(f"{uri}: {error}. Check AWS_ENDPOINT_URL and the AWS credentials") from None
-
-
-def _call(method: str, uri: str, patient: bool = True, **arguments: Any) -> dict[str, Any]:
-    bucket, key = _locate(uri)
-    with _explained(uri):
-        answer = getattr(client() if patient else client(False), method)(Bucket=bucket, Key=key, **arguments)
-        return answer | {"Body": answer["Body"].read()} if "Body" in answer else answer
+def _get(uri: str, **arguments: str) -> bytes:
+    """Asks again if the body is cut midway, which boto3 does only within its transfers."""
+    for _ in attempts():
+        answer = call("get_object", uri, None, **arguments)
+        if not arguments and answer["ContentLength"] > TRANSFERS.multipart_threshold:
+            answer["Body"].close()
+            with explained(uri):
+                client().download_fileobj(*locate(uri), content := io.BytesIO(), Config=TRANSFERS)
+            return content.getvalue()
+        try:
+            return answer["Body"].read()
+        except BotoCoreError as error:
+            cause = error
+    raise UnavailableError(f"{uri}: the download broke off each time ({cause}). Check the network")
 
 
 class _Ranges(io.RawIOBase):
     """One version of an object, read by ranged requests."""
 
-    def __init__(self, uri: str) -> None:
-        head = _call("head_object", uri)
-        self.uri, self.size, self.version, self.at = uri, head["ContentLength"], head["ETag"], 0
+    def __init__(self, file: File) -> None:
+        self.file, self.at = file, 0
 
     def readable(self) -> bool:
         return True
@@ -83,19 +47,19 @@ class _Ranges(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self.at = offset + (0, self.at, self.size)[whence]
+        self.at = offset + (0, self.at, self.file.size)[whence]
         return self.at
 
     def readinto(self, buffer: Any) -> int:
-        count = max(min(len(buffer), self.size - self.at), 0)
+        count = max(min(len(buffer), self.file.size - self.at), 0)
         if count:
             span = f"bytes={self.at}-{self.at + count - 1}"
-            buffer[:count] = _call("get_object", self.uri, Range=span, IfMatch=self.version)["Body"]
+            buffer[:count] = _get(self.file.uri, Range=span, IfMatch=self.file.version)
             self.at += count
         return count
 
     def readall(self) -> bytes:
-        return self.read(max(self.size - self.at, 0))
+        return self.read(max(self.file.size - self.at, 0))
 
 
 def absolute(uri: str) -> str:
@@ -103,22 +67,25 @@ def absolute(uri: str) -> str:
 
 
 def open_file(uri: str) -> BinaryIO:
-    return io.BufferedReader(_Ranges(uri), buffer_size=1 << 20)
+    head = call("head_object", uri)
+    return io.BufferedReader(_Ranges(File(uri, head["ContentLength"], head["ETag"])), buffer_size=1 << 20)
 
 
-def read(uri: str) -> bytes:
-    return _call("get_object", uri)["Body"]
+def read(uri: str, span: range | None) -> bytes:
+    return _get(uri, Range=f"bytes={span.start}-{span.stop - 1}") if span else _get(uri)
 
 
 @contextmanager
 def create(uri: str, durable: bool) -> Iterator[BinaryIO]:
     yield (content := io.BytesIO())
-    _call("put_object", uri, Body=content.getvalue())
+    content.seek(0)
+    with explained(uri):
+        client().upload_fileobj(content, *locate(uri), Config=TRANSFERS)
 
 
 def _list(uri: str, suffix: str, **options: Any) -> Iterator[File]:
-    bucket, key = _locate(uri)
-    with _explained(uri):
+    bucket, key = locate(uri)
+    with explained(uri):
         pages = (
             client().get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key and key + suffix, **options)
         )
@@ -141,85 +108,30 @@ def walk(uri: str) -> Iterator[File]:
     return iter(_find(uri) or sorted(file for file in _list(uri, "/") if not file.uri.endswith("/")))
 
 
-def move(source: str, target: str) -> None:
-    bucket, key = _locate(source)
-    _call("copy_object", target, CopySource={"Bucket": bucket, "Key": key})
-    _call("delete_object", source)
+def _copy(source: str, target: str) -> None:
+    with suppress(FileNotFoundError):
+        call("copy_object", target, CopySource=dict(zip(("Bucket", "Key"), locate(source), strict=True)))
+
+
+def move(sources: Sequence[str], targets: Sequence[str]) -> None:
+    with ThreadPoolExecutor(THREADS) as pool:
+        list(pool.map(_copy, sources, targets))
+    _delete(sources)
 
 
 def delete(uri: str) -> None:
-    keys = [{"Key": _locate(file.uri)[1]} for file in walk(uri)]
-    for start in range(0, len(keys), 1000):
-        with _explained(uri):
-            answer = client().delete_objects(Bucket=_locate(uri)[0], Delete={"Objects": keys[start : start + 1000]})
-        for failure in answer.get("Errors", ()):
-            raise UnavailableError(f"{uri}: S3 would not delete {failure['Key']}: {failure['Message']}")
+    _delete([file.uri for file in walk(uri)])
 
 
-class _Lease:
-    """The lock's object holds its owner's token and a count, so that each renewal gives it a new ETag."""
-
-    def __init__(self, uri: str) -> None:
-        self.uri, self.token, self.count = uri, uuid.uuid4().hex.encode(), itertools.count()
-        self.released = threading.Event()
-
-    def _put(self, patient: bool = True, **condition: Any) -> None:
-        _call("put_object", self.uri, patient, Body=b"%s %d" % (self.token, next(self.count)), **condition)
-
-    def acquire(self) -> None:
-        """Watches a held lock: a live writer renews it, and a dead one's lease runs out by the server's clock."""
-        with suppress(_PreconditionError):
-            return self._put(IfNoneMatch="*")
-        with suppress(_PreconditionError, FileNotFoundError):
-            first = held = _call("head_object", self.uri)
-            while held["ETag"] == first["ETag"]:
-                now = parsedate_to_datetime(held["ResponseMetadata"]["HTTPHeaders"]["date"].split(" GMT")[0] + " GMT")
-                if (now - held["LastModified"]).total_seconds() > LEASE_SECONDS:
-                    return self._put(IfMatch=held["ETag"])
-                time.sleep(LEASE_SECONDS / BEATS_PER_LEASE / 4)
-                held = _call("head_object", self.uri)
-        raise busy(self.uri)
-
-    def _own_version(self) -> str | None:
-        """Asked anew each time, since a renewal may have arrived although its answer did not."""
-        with suppress(FileNotFoundError):
-            held = _call("get_object", self.uri, patient=False)
-            if held["Body"].startswith(self.token):
-                return held["ETag"]
-        return None
-
-    def keep(self) -> None:
-        renewed = time.monotonic()
-        while not self.released.wait(LEASE_SECONDS / BEATS_PER_LEASE):
-            try:
-                if not (version := self._own_version()):
-                    return _die(f"{self.uri} was removed or taken over")
-                self._put(patient=False, IfMatch=version)
-                renewed = time.monotonic()
-            except (DarError, FileNotFoundError) as error:
-                if time.monotonic() - renewed > LEASE_SECONDS / 2:
-                    return _die(str(error))
-        with suppress(DarError):  # a lease that cannot be removed runs out
-            if self._own_version():
-                _call("delete_object", self.uri)
-        return None
-
-
-def _die(why: str) -> None:
-    """Another writer may soon start. Dying at any moment is safe; writing on is not."""
-    os.write(2, f"dar: lost the lock, so stopping at once: {why}\n".encode())
-    os._exit(1)
-
-
-@contextmanager
-def lock(uri: str) -> Iterator[None]:
-    """A lease, taken and renewed by conditional PUTs."""
-    lease = _Lease(uri)
-    lease.acquire()
-    heartbeat = threading.Thread(target=lease.keep, daemon=True)
-    heartbeat.start()
-    try:
-        yield
-    finally:
-        lease.released.set()
-        heartbeat.join()
+def _delete(uris: Sequence[str]) -> None:
+    """S3 takes 1,000 keys a request, and may fail for some of them while it answers that the request succeeded."""
+    for some in batched(uris, 1000, strict=False):
+        bucket, keys = locate(some[0])[0], [{"Key": locate(uri)[1]} for uri in some]
+        for _ in attempts():
+            with explained(some[0]):
+                failures = client().delete_objects(Bucket=bucket, Delete={"Objects": keys}).get("Errors", [])
+            keys = [{"Key": failure["Key"]} for failure in failures if failure["Code"] in BUSY]
+            if not keys or len(keys) < len(failures):
+                break
+        for failure in failures:
+            raise refusal(f"s3://{bucket}/{failure['Key']}", failure["Code"], failure["Message"])

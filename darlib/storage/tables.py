@@ -1,6 +1,7 @@
 """Arrow tables as files."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,11 +11,27 @@ from darlib import storage
 _FEW_VALUES = {"forum", "author", "author_name", "category", "acts_source", "next_act", "status", "model_id", "run_id"}
 
 
-def write_arrow(uri: str, schema: pa.Schema, pieces: Sequence[pa.Table], durable: bool = False) -> None:
-    """An IPC file with a record batch for each piece."""
-    with storage.create(uri, durable) as file, pa.ipc.new_file(file, schema) as writer:
-        for piece in pieces:
-            writer.write_table(piece.combine_chunks())
+def to_arrow(table: pa.Table) -> pa.Buffer:
+    """The content of an Arrow IPC file."""
+    with pa.ipc.new_file(sink := pa.BufferOutputStream(), table.schema) as writer:
+        writer.write_table(table.combine_chunks())
+    return sink.getvalue()
+
+
+def write_stream(sink: Any, table: pa.Table, is_compressed: bool) -> None:
+    """Adds the table to an open file, as an Arrow IPC stream."""
+    options = pa.ipc.IpcWriteOptions(compression="zstd" if is_compressed else None, use_threads=False)
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+        writer.write_table(table.combine_chunks())
+
+
+def to_stream(table: pa.Table, is_compressed: bool = False) -> bytes:
+    write_stream(sink := pa.BufferOutputStream(), table, is_compressed)
+    return sink.getvalue().to_pybytes()
+
+
+def from_stream(content: bytes | pa.Buffer) -> pa.Table:
+    return pa.ipc.open_stream(content, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
 
 
 def read_arrow(uri: str) -> pa.Table:
@@ -22,15 +39,15 @@ def read_arrow(uri: str) -> pa.Table:
     return pa.ipc.open_file(storage.read(uri) if storage.is_s3(uri) else pa.memory_map(uri)).read_all()
 
 
-def write_parquet(uri: str, table: pa.Table) -> None:
+def to_parquet(table: pa.Table) -> pa.Buffer:
     sink = pa.BufferOutputStream()
     repeating = [name for name in table.column_names if name in _FEW_VALUES] + ["acts.list.element"]
     searched = [field.name for field in table.schema if field.name != "text" and not pa.types.is_floating(field.type)]
     pq.write_table(table, sink, compression="zstd", use_dictionary=repeating, write_statistics=searched)
     content = sink.getvalue()
     if pq.read_metadata(content).num_rows != len(table):
-        raise OSError(f"{uri}: the Parquet writer lost rows")
-    storage.write(uri, memoryview(content))
+        raise OSError("the Parquet writer lost rows")
+    return content
 
 
 def read_parquet(uri: str, columns: Sequence[str] | None = None) -> pa.Table:

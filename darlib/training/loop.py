@@ -14,6 +14,7 @@ from darlib.history.select import quantised
 from darlib.inference.passes import Bank, first_pass, predict
 from darlib.models.inputs import REPLY_ROLES, TIMES
 from darlib.models.model import Model
+from darlib.storage import tables
 from darlib.threads import Threads
 from darlib.training import checkpoint, curves, metrics, optimisers, workers
 from darlib.training.corpus import Buffer, Corpus
@@ -25,7 +26,7 @@ _CLIP = 5.0
 
 
 def fit(corpus: Corpus, both: bool, device: str) -> None:
-    """Trains the first pass from staging's "start" model into "first", or `both` passes from "first" into "both".
+    """Trains the first pass from the folder's model "start" into "first", or `both` passes from "first" into "both".
 
     Resumes from its checkpoint. Every worker draws the same batches and takes its share of each.
     """
@@ -37,15 +38,15 @@ class _Trainer:
         self.corpus, self.settings, self.both, self.device = corpus, corpus.settings, both, torch.device(device)
         self.phase = "both" if both else "first"
         self.epochs = self.settings.epochs if both else self.settings.first_epochs
-        self.model = Model.load(f"{corpus.staging.uri}/{'first' if both else 'start'}")
+        self.model = Model.load(f"{corpus.folder}/{'first' if both else 'start'}")
         self.network = self.model.network.to(device)
         self.uses_history = both and self.model.info.settings.uses_history
-        self.load = lru_cache(1)(lambda parts: corpus.load(parts, self.model, self.uses_history, None))
+        self.load = lru_cache(1)(lambda shards: corpus.load(shards, self.model, self.uses_history, None))
         self.weights = [weight for weight in self.network.parameters() if weight.requires_grad]
         for weight in self.weights:
             weight.grad = torch.zeros_like(weight)  # so that all workers add up the same tensors
         self.optimisers = optimisers.build(self.network, self.settings, both)
-        self.checkpoint = f"{corpus.staging.uri}/checkpoint-{self.phase}.safetensors"
+        self.checkpoint = f"{corpus.folder}/checkpoint-{self.phase}.safetensors"
         self.progress = checkpoint.restore(self.checkpoint, self.network, self.optimisers)
         self.saved_at = time.monotonic()
 
@@ -66,7 +67,7 @@ class _Trainer:
             progress.epoch, progress.step = progress.epoch + 1, 0
             self._save()
         if not workers.rank():
-            self.model.save(f"{self.corpus.staging.uri}/{self.phase}")
+            self.model.save(f"{self.corpus.folder}/{self.phase}")
 
     def _save(self) -> None:
         if not workers.rank():
@@ -76,9 +77,9 @@ class _Trainer:
     def _batches(self, bank: Bank | None) -> Iterator[tuple[Buffer, np.ndarray, np.ndarray | None]]:
         """An epoch's windows, each batch with its rows of the bank. The seed and the epoch decide them all."""
         random = np.random.default_rng([self.settings.seed, self.both, self.progress.epoch])
-        for parts in self.corpus.buffers(random):
+        for shards in self.corpus.buffers(random):
             is_varied = self.settings.variations and not self.both
-            data = self.corpus.load(parts, self.model, False, random) if is_varied else self.load(parts)
+            data = self.corpus.load(shards, self.model, False, random) if is_varied else self.load(shards)
             data = data._replace(roles=data.roles.copy())
             for columns in (REPLY_ROLES, TIMES):
                 lacks = random.random(len(data.threads)) < self.settings.reply_dropout
@@ -129,23 +130,23 @@ class _Trainer:
             optimiser.step()
 
     def _refresh_bank(self) -> Bank:
-        """Every post's state under today's weights, in a mapped file. Each part's are computed once and shared."""
+        """Every post's state under today's weights, in a mapped file. Each shard's are computed once and shared."""
         self.network.eval()
-        width, parts = 2 * self.model.info.settings.hidden, sorted(self.corpus.posts)
+        width, shards = 2 * self.model.info.settings.hidden, sorted(self.corpus.posts)
         with tempfile.TemporaryFile() as file:
             states = np.memmap(file, np.int8, "w+", shape=(1 + sum(self.corpus.posts.values()), width))
-        starts = 1 + np.cumsum([0, *(self.corpus.posts[part] for part in parts)])
-        for i in range(workers.rank(), len(parts), workers.count()):
-            first = first_pass(self.model, self.corpus.threads(parts[i]), states=False)
+        starts = 1 + np.cumsum([0, *(self.corpus.posts[shard] for shard in shards)])
+        for i in range(workers.rank(), len(shards), workers.count()):
+            first = first_pass(self.model, self.corpus.threads(shards[i]), states=False)
             states[starts[i] : starts[i + 1]] = quantised(first.by_post(first.states))
-        for i in range(len(parts)):
+        for i in range(len(shards)):
             span = slice(starts[i], starts[i + 1])
             states[span] = workers.share(self.network.tensor(states[span]), i % workers.count()).cpu().numpy()
-        return Bank(pa.array(np.concatenate([self.corpus.threads(part).post_key for part in parts])), states)
+        return Bank(pa.array(np.concatenate([self.corpus.threads(shard).post_key for shard in shards])), states)
 
     def _validate(self) -> dict[str, float]:
         self.network.eval()
-        dev, info = Threads(self.corpus.staging.kept("dev", "all")), self.model.info
+        dev, info = Threads(tables.read_arrow(f"{self.corpus.folder}/dev.arrow")), self.model.info
         truth = metrics.labelled(dev, info.acts, self.settings.quiet_days)
         scores = metrics.score(info, dev, truth, predict(self.model, dev.without_labels(), self.both, states=False))
         figures = {f"dev_{name}": scores[name] for name in ("log_loss", "hamming", "micro_f1", "macro_f1")}

@@ -2,20 +2,20 @@
 
 import logging
 import re
-from functools import reduce
-from operator import or_
+from collections.abc import Iterator
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
 from darlib import storage
 from darlib.acts import DEFINITIONS
 from darlib.errors import DarError
-from darlib.output.run import Job, Tally
+from darlib.exchange import Count, Output
+from darlib.output.run import Run
 from darlib.schema import NO_REPLY
 from darlib.threads import Threads
 from darlib.training import states, teaching
+from darlib.training.exchanges import ACTS, CORPUS, DEV, FACTS, HISTORY_POSTS
 from darlib.training.settings import TrainSettings
 from darlib.training.targets import ForumFacts, forum_facts
 
@@ -26,23 +26,25 @@ _MOST_ACTS = 256
 _RARE = 10
 
 
-def survey(job: Job, part: int) -> Tally:
-    tally, threads = Tally(), Threads(job.staging.kept("threads", part))
-    job.staging.keep("assembled", part, threads.posts)
-    tally.count_values("acts", threads.known_acts.flatten())
+def survey(run: Run, shard: int, posts: pa.Table) -> Iterator[Output]:
+    """Finds which acts the labels have, and what each forum says about threads that got no reply."""
+    threads = Threads(posts)
+    acts = threads.known_acts.flatten().value_counts()
+    yield ACTS.rows(act=acts.field("values"), posts=acts.field("counts"))
     for forum, facts in forum_facts(threads).items():
-        tally.note("facts", forum, [msgspec.structs.astuple(facts)])
-    return tally
+        yield FACTS.rows(forum=[forum], newest=[facts.newest], has_unanswered=[facts.has_unanswered])
 
 
-def facts_found(surveyed: Tally, cut_forums: tuple[str, ...]) -> dict[str, ForumFacts]:
-    facts = {forum: reduce(or_, (ForumFacts(*row) for row in rows)) for forum, rows in surveyed.noted("facts").items()}
-    return {forum: msgspec.structs.replace(found, is_cut=forum in cut_forums) for forum, found in facts.items()}
+def facts_found(rows: pa.Table, cut_forums: tuple[str, ...]) -> dict[str, ForumFacts]:
+    merged = rows.group_by("forum").aggregate([("newest", "max"), ("has_unanswered", "any")]).to_pylist()
+    return {
+        row["forum"]: ForumFacts(row["newest_max"], row["has_unanswered_any"], row["forum"] in cut_forums)
+        for row in merged
+    }
 
 
-def acts_found(surveyed: Tally, path: str) -> list[str]:
+def acts_found(counts: dict[str, int], path: str) -> list[str]:
     """The forum acts in their usual order, then any others by name."""
-    counts = surveyed.counted("acts")
     if not 0 < len(counts) <= _MOST_ACTS:
         raise DarError(
             f"{path} has {len(counts)} different acts; training needs an `acts` column with 1 to {_MOST_ACTS}"
@@ -59,46 +61,31 @@ def acts_found(surveyed: Tally, path: str) -> list[str]:
 
 
 def prepare(
-    job: Job,
+    run: Run,
+    shard: int,
+    posts: pa.Table,
+    *,
     settings: TrainSettings,
     acts: list[str],
+    labels: pa.Table,
     dev_keys: np.ndarray | None,
     total: int,
-    part: int,
-) -> Tally:
-    """Keeps "train", and as "threads" the same posts as history selection is to see them."""
-    tally, threads = Tally(), Threads(job.staging.kept("assembled", part))
+) -> Iterator[Output]:
+    """Holds out dev threads unless `dev_keys` are those of given ones, and attaches any soft labels to the others."""
+    threads = Threads(posts)
     if dev_keys is None:
         share = min(_DEV_SHARE, _MOST_DEV_POSTS / total)
         held_out = (threads.thread_key.view(np.uint64) >> 40) < share * (1 << 24)
-        job.staging.keep("dev", part, threads.posts.filter(held_out))
-        threads = Threads(threads.posts.filter(~held_out).combine_chunks())
+        yield DEV.rows(posts.filter(held_out))
+        threads = Threads(posts.filter(~held_out).combine_chunks())
     else:
-        tally.note(
-            "overlap", "all", threads.posts["thread_id"].filter(np.isin(threads.thread_key, dev_keys))[:1].to_pylist()
-        )
+        for thread in posts["thread_id"].filter(np.isin(threads.thread_key, dev_keys))[:1].to_pylist():
+            raise DarError(f"thread {thread!r} is in both the training and the dev data. Keep each thread in one split")
     if not len(threads):
-        return tally
-    job.staging.keep("train", part, threads.posts)
-    job.staging.keep(
-        "threads", part, (threads if settings.history_labels == "known" else threads.without_labels()).posts
-    )
+        return
+    soft = {}
     if settings.soft_labels:
-        job.staging.keep("soft", part, teaching.soft_labels(storage.absolute(settings.soft_labels), threads, acts))
-    tally.count("labelled_states", "all", len(states.matched(job.staging.kept("thread_states", "all"), threads).row))
-    tally.count("train_posts", part, len(threads.posts))
-    return tally
-
-
-def keep_dev(job: Job, parts: list[int], given: Threads | None, prepared: Tally) -> Threads:
-    for thread in prepared.noted("overlap").get("all", []):
-        raise DarError(f"thread {thread!r} is in both the training and the dev data. Keep each thread in one split")
-    dev = (
-        given
-        if given is not None
-        else Threads(pa.concat_tables(job.staging.kept("dev", part) for part in sorted(parts)).combine_chunks())
-    )
-    if not len(dev.known_acts.flatten()) or not prepared.counted("train_posts"):
-        raise DarError("too few labelled threads to hold some out. Give more, or a folder with train and dev files")
-    job.staging.keep("dev", "all", dev.posts)
-    return dev
+        soft["soft_labels"] = teaching.soft_labels(storage.absolute(settings.soft_labels), threads, acts)
+    yield CORPUS.rows(threads.posts, **soft)
+    yield HISTORY_POSTS.rows((threads if settings.history_labels == "known" else threads.without_labels()).posts)
+    yield Count("labelled", {"states": len(states.matched(labels, threads).row)})

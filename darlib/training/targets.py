@@ -22,9 +22,6 @@ class ForumFacts(msgspec.Struct):
     """An archive without one-post threads has dropped them, and says nothing of whether an opener gets a reply."""
     is_cut: bool = False
 
-    def __or__(self, other: ForumFacts) -> ForumFacts:
-        return ForumFacts(max(self.newest, other.newest), self.has_unanswered or other.has_unanswered)
-
 
 def forum_facts(threads: Threads) -> dict[str, ForumFacts]:
     alone = (np.diff(threads.offsets) == 1)[threads.thread]
@@ -79,7 +76,7 @@ def state_targets(threads: Threads, names: list[str], labelled: Labelled, taught
     is_wholly_labelled = np.maximum.accumulate(np.where(threads.is_labelled, -1, rows)) < first
     implied, answer = np.where(is_wholly_labelled, ruled.state, -1), ruled.answer
     states, weight = np.zeros((len(rows), len(STATES)), np.float32), (implied == CONFIRMED) / _LABELLED_STATE_WEIGHT
-    if "states" in taught.column_names:
+    if taught["states"].null_count < len(taught):
         states, back = unpack(taught["states"], np.float32, len(STATES)).copy(), filled(taught["answer_back"], -1)
         answer, weight = np.where(back < 0, -1, rows - back), states[:, CONFIRMED] * (states[:, CONFIRMED] > 0.5)
     states[labelled.row] = np.eye(len(STATES))[labelled.state] * _LABELLED_STATE_WEIGHT

@@ -1,5 +1,6 @@
 """Distilling: what teachers say of the training posts, and of variations of them, as targets."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -9,12 +10,15 @@ import pyarrow.compute as pc
 from darlib import schema
 from darlib.columns import Ragged, filled, offsets_of, pack, whole
 from darlib.errors import DarError
+from darlib.exchange import Output
 from darlib.inference.passes import predict
 from darlib.models.model import Model
 from darlib.output import layout
-from darlib.output.run import Job, Tally
+from darlib.output.catalog import read_catalog
+from darlib.output.run import Run
 from darlib.storage import tables
-from darlib.threads import Threads
+from darlib.threads import Threads, post_names
+from darlib.training.exchanges import TAUGHT
 from darlib.training.settings import TrainSettings
 
 _SWAPPED, _KEPT, _ADDED = 0.2, 0.55, 0.3
@@ -48,18 +52,21 @@ def _loaded(run_id: str, uris: tuple[str, ...]) -> list[Model]:
     return [Model.load(uri).tuned(rounded=True) for uri in uris]
 
 
-def lessons(parts: list[int], settings: TrainSettings) -> list[int]:
-    """A shard's number for each variation of each part."""
-    return [part * (settings.variations + 1) + n for n in range(settings.variations + 1) for part in parts]
-
-
-def teach(job: Job, settings: TrainSettings, teachers: list[str], acts: list[str], lesson: int) -> Tally:
-    """Keeps the teachers' mean for one variation of one part, where variation 0 is the posts as they are."""
-    part, variation = divmod(lesson, settings.variations + 1)
-    threads = Threads(job.staging.kept("train", part)).without_labels()
+def teach(
+    run: Run,
+    shard: int,
+    posts: pa.Table,
+    *,
+    settings: TrainSettings,
+    teachers: list[str],
+    acts: list[str],
+    variation: int,
+) -> Iterator[Output]:
+    """Takes the teachers' mean for one variation of the posts, where variation 0 is the posts as they are."""
+    threads = Threads(posts).without_labels()
     if variation:
-        threads = varied(threads, np.random.default_rng([settings.seed, lesson]))
-    models = _loaded(job.run_id, tuple(teachers))
+        threads = varied(threads, np.random.default_rng([settings.seed, shard, variation]))
+    models = _loaded(run.id, tuple(teachers))
     said = [predict(model, threads, history=False) for model in models]
     columns = {"text": threads.posts["text"]}
     if settings.teachers:
@@ -69,8 +76,7 @@ def teach(job: Job, settings: TrainSettings, teachers: list[str], acts: list[str
     if learned := [one.thread_states for one in said if one.thread_states]:
         states, answer = np.mean([states for states, _ in learned], 0), learned[0][1]
         columns |= {"states": pack(states), "answer_back": np.where(answer < 0, -1, np.arange(len(answer)) - answer)}
-    job.staging.keep(f"taught-{variation}", part, pa.table(columns))
-    return Tally()
+    yield TAUGHT.rows(**columns)
 
 
 def require_acts(source: str, known: list[str], acts: list[str]) -> None:
@@ -78,13 +84,15 @@ def require_acts(source: str, known: list[str], acts: list[str]) -> None:
         raise DarError(f"the model of {source} cannot teach the acts {', '.join(sorted(missing))}, which it lacks")
 
 
-def soft_labels(out: str, threads: Threads, acts: list[str]) -> pa.Table:
+def soft_labels(out: str, threads: Threads, acts: list[str]) -> pa.Array:
     """From an output of `dar tag`. NaN for the posts that it lacks."""
-    catalog, forum, columns = layout.read_catalog(out), threads.posts["forum"][0].as_py(), [f"p_{act}" for act in acts]
+    catalog, columns = read_catalog(out), [f"p_{act}" for act in acts]
     require_acts(out, catalog.acts, acts)
     probabilities = np.full((len(threads.posts), len(acts)), np.nan, np.float32)
-    for number in (number for number, part in catalog.parts.items() if part.forum == forum):
+    for number in catalog.parts_of(threads.posts["forum"].unique().to_pylist()):
+        forum = catalog.parts[number].forum
         tagged = tables.read_parquet(f"{out}/{layout.part_file('posts', forum, number)}", ["post_id", *columns])
-        at = filled(pc.index_in(threads.posts["post_id"], whole(tagged["post_id"])), -1)
+        names = post_names(tagged.append_column("forum", pa.repeat(forum, len(tagged))))
+        at = filled(pc.index_in(post_names(threads.posts), names), -1)
         probabilities[at >= 0] = np.column_stack(tagged.select(columns).columns)[at[at >= 0]]
-    return pa.table({"probabilities": pack(probabilities)})
+    return pack(probabilities)

@@ -58,7 +58,9 @@ def test_a_job_that_stopped_shows_even_where_posts_have_no_times(tagged, dar, pr
     assert problems(out, status=0) == ""
     (file,) = storage.walk(f"{out}/runs")
     run = tables.read_parquet(file.uri).to_pylist()[0]
-    tables.write_parquet(file.uri, pa.Table.from_pylist([run | {"finished_at": NOW - timedelta(3)}], schema.RUNS))
+    storage.write(
+        file.uri, tables.to_parquet(pa.Table.from_pylist([run | {"finished_at": NOW - timedelta(3)}], schema.RUNS))
+    )
     tagged([], rebuild=True)
     found = problems(out, status=3)
     assert "finished 3 days ago" in found

@@ -14,6 +14,7 @@ import pytest
 from darlib import schema, storage
 from darlib.analytics import ddl
 from darlib.output import layout
+from darlib.output.catalog import read_catalog
 from tests.analytics.known import ODD, ROWS
 
 COUNTS = {"posts": {"help": 29, ODD: 4}, "threads": {"help": 11, ODD: 2}}
@@ -81,7 +82,7 @@ def test_athena_ddl(catalog_on_s3, bucket, known, dar):
     _, posts, repair, *rest = ddl.statements(catalog_on_s3, None, "forums")
     assert posts.startswith("CREATE EXTERNAL TABLE IF NOT EXISTS forums.posts (\n  `thread_id` string,")
     assert posts.endswith(f"PARTITIONED BY (`forum` string)\nSTORED AS PARQUET\nLOCATION '{bucket}/it\\'s/posts/'")
-    assert posts.count("`") == 2 * (len(schema.posts(layout.read_catalog(known).acts)) + 1)
+    assert posts.count("`") == 2 * (len(schema.posts(read_catalog(known).acts)) + 1)
     assert repair == "MSCK REPAIR TABLE forums.posts"
     assert "`stage_seconds` map<string, double>" in rest[-2]
     assert "reads only S3" in dar("ddl", known, "--dialect", "athena", status=1)

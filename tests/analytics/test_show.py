@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from darlib.inference import explain, passes
-from darlib.output import layout
+from darlib.output.catalog import read_catalog
 from tests import support, tiny
 from tests.analytics.known import ODD
 from tests.support import forum, post
@@ -54,7 +54,7 @@ def test_why_quotes_the_post_and_its_authors_other_threads(tagged, dar, history)
 
 def test_the_history_is_what_tagging_used(tagged):
     out = tagged(forum(labelled=True), bucket_posts=20)
-    found = explain.explain(out, layout.read_catalog(out), "f", 0, "t3", {})
+    found = explain.explain(out, read_catalog(out), "f", 0, "t3", {})
     assert len(found.history) == support.posts_by_id(out)["p3-0"]["history_posts"] > 0
     weights = [abs(one.weight) for one in found.history]
     assert weights == sorted(weights, reverse=True)

@@ -2,10 +2,15 @@
 
 import os
 import signal
+from dataclasses import replace
+from functools import partial, update_wrapper
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+
 from darlib.errors import DarError, UnavailableError
-from darlib.output.run import Tally
+from darlib.exchange import DRIVER, EVERY_SHARD, Exchange
 
 
 def is_first(marker):
@@ -16,12 +21,15 @@ def is_first(marker):
     return True
 
 
-def die_once(marker, task, shard):
+def dying_once(marker, stage):
     """After the work and before the report, so that the work is done twice."""
-    tally = task(shard)
+    return replace(stage, function=update_wrapper(partial(_die_once, marker, stage.function), stage.function))
+
+
+def _die_once(marker, function, *arguments, **options):
+    yield from function(*arguments, **options)
     if is_first(marker):
         os.kill(os.getpid(), signal.SIGKILL)
-    return tally
 
 
 def die_in_mid_epoch(folder, fit, device):
@@ -46,19 +54,29 @@ def die_in_mid_epoch(folder, fit, device):
     fit(device)
 
 
-def count(shard):
-    tally = Tally()
-    tally.count("runs", shard)
-    return tally
+NUMBERS = Exchange("numbers", pa.schema({"number": pa.int64(), "split": pa.int64()}), "split")
+SENDERS = Exchange("senders", pa.schema({"sender": pa.int64()}), EVERY_SHARD)
+RECEIVED = Exchange("received", pa.schema({"numbers": pa.list_(pa.int64()), "senders": pa.list_(pa.int64())}), DRIVER)
 
 
-def refuse(folder, shard):
-    if shard == 1:
-        with open(f"{folder}/tries", "a") as file:
-            file.write("x")
-        raise DarError("line 7 is not JSON")
-    return count(shard)
+def send(run, shard):
+    numbers = np.arange(shard * 100, shard * 100 + 100)
+    yield from (NUMBERS.rows(number=numbers, split=numbers % 7 * 1000), SENDERS.rows(sender=[shard]))
 
 
-def lose_storage(shard):
+def receive(run, shard, numbers, senders):
+    yield RECEIVED.rows(numbers=[numbers["number"].to_pylist()], senders=[senders["sender"].to_pylist()])
+
+
+def refuse(run, shard, *, folder):
+    with open(f"{folder}/tries", "a") as file:
+        file.write("x")
+    raise DarError("line 7 is not JSON")
+
+
+def lose_storage(run, shard):
     raise UnavailableError("S3 answered AccessDenied")
+
+
+def crash(run, shard):
+    raise ZeroDivisionError("a fault of ours")

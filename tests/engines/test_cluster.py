@@ -4,10 +4,9 @@ These keep to moto, since they take too long to run twice. test_practice.py runs
 """
 
 import logging
+from contextlib import contextmanager
 from functools import partial
 
-import numpy as np
-import pyarrow as pa
 import pytest
 from safetensors.torch import load_file
 
@@ -15,9 +14,11 @@ from darlib import config, engines, storage
 from darlib.engines import remote
 from darlib.errors import DarError, UnavailableError
 from darlib.models.model import Model
-from darlib.pipeline import commands
-from darlib.pipeline import plan as stages
-from darlib.pipeline.staging import Staging
+from darlib.output import staging
+from darlib.output.run import Run
+from darlib.pipeline import commands, plan
+from darlib.pipeline.runner import Runner
+from darlib.pipeline.stage import Stage
 from darlib.training import job
 from darlib.training.settings import TrainSettings
 from tests import support
@@ -25,7 +26,8 @@ from tests.engines import faults
 from tests.engines.rows import assert_same_rows
 
 SHARDED = ("part_bytes=3000000", "bucket_posts=15000", "read.split_bytes=2000000")
-CLUSTER = support.settings(*SHARDED, "cluster.shuffle_above=1", engine="cluster", workers=2)
+CLUSTER = support.settings(*SHARDED, engine="cluster", workers=2)
+RUN = Run("", "", CLUSTER, None, None, None, history=False)
 
 
 @pytest.fixture(scope="module")
@@ -47,19 +49,14 @@ def skewed():
 def test_three_nights_on_s3_give_the_local_rows(engine, bucket, tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "darlib")
     out, local, rows = f"{bucket}/out", tmp_path / "local", skewed()
-    sound, doomed = engine.map, ("route", "first_pass", "nominate")
-
-    def faulty(stage, task, shards):
-        return sound(
-            stage, partial(faults.die_once, tmp_path / stage.name, task) if stage.name in doomed else task, shards
-        )
-
-    monkeypatch.setattr(engine, "map", faulty)
+    doomed = ("ROUTE", "FIRST_PASS", "TOP_K_BY_AUTHOR")
     dump = support.write_jsonl(f"{bucket}/first.jsonl", rows)
-    run = commands.tag([dump], out, CLUSTER, engine)
     expected = support.tag([dump], local, *SHARDED)
+    for name in doomed:
+        monkeypatch.setattr(plan, name, faults.dying_once(tmp_path / name, getattr(plan, name)))
+    run = commands.tag([dump], out, CLUSTER, engine)
     assert all((tmp_path / name).exists() for name in doomed)
-    assert "shuffled" in caplog.text
+    assert "top_k_by_author: 2 shards on Spark" in caplog.text
     assert run["rows_in"] == run["rows_tagged"] == len(rows)
     assert run["act_counts"] == expected["act_counts"]
     assert any(row["history_posts"] for row in support.read(out))
@@ -82,39 +79,44 @@ def test_three_nights_on_s3_give_the_local_rows(engine, bucket, tmp_path, monkey
     assert not list(storage.walk(f"{out}/_state/staging"))
 
 
-def test_a_shuffle_gives_each_shard_its_own_rows_once(engine, tmp_path):
-    staging, schema = Staging(str(tmp_path)), pa.schema({"number": pa.int64()})
-    for sender in range(3):
-        numbers = np.arange(sender * 100, sender * 100 + 100)
-        staging.send("numbers", sender, pa.table([numbers], schema), numbers % 7 * 1000)
-    engine.regroup(staging, "numbers")
-    storage.delete(f"{tmp_path}/numbers/sent")
-    engine.regroup(staging, "numbers")
-    for shard in range(7):
-        assert sorted(staging.receive("numbers", shard * 1000, schema)["number"].to_pylist()) == [*range(shard, 300, 7)]
-    assert not len(staging.receive("numbers", 1, schema))
+@contextmanager
+def runner_of(engine, tmp_path, *plan):
+    staged = staging.prepare(str(tmp_path), [], CLUSTER)
+    with engine.exchanges(staged.scratch) as folder:
+        yield Runner(engine, folder, plan, staged)
 
 
-def test_executors_merge_the_tallies_of_many_tasks(engine, monkeypatch):
-    monkeypatch.setattr("darlib.engines.spark.session._DRIVER_MERGES", 4)
-    (tally,) = engine.map(stages.READ, faults.count, range(12))
-    assert tally.counted("runs") == {str(shard): 1 for shard in range(12)}
+def test_a_shuffle_gives_each_shard_its_rows_once_and_in_order_though_spark_loses_them(engine, tmp_path):
+    send = Stage(faults.send, "ingest", "split", [], [faults.NUMBERS, faults.SENDERS])
+    receive = Stage(faults.receive, "ingest", "split", [faults.NUMBERS, faults.SENDERS], [faults.RECEIVED])
+    with runner_of(engine, tmp_path, send, receive) as runner:
+        runner.run(RUN, range(3), send)
+        engine.spark.session.catalog.clearCache()
+        runner.run(RUN, [1, *range(0, 6000, 1000)], receive)
+        assert not engine.spark.outputs
+    received = runner.collected(faults.RECEIVED).to_pydict()
+    assert received["numbers"] == [[*range(0, 300, 7)], [], *([*range(shard, 300, 7)] for shard in range(1, 6))]
+    assert received["senders"] == [[0, 1, 2]] * 7
 
 
-@pytest.mark.parametrize("stage", [stages.READ, stages.FIRST_PASS], ids=["spark", "ray"])
-def test_errors_reach_the_user_with_their_cause(engine, stage, tmp_path):
-    with pytest.raises(DarError, match=r"^line 7 is not JSON$") as raised:
-        list(engine.map(stage, partial(faults.refuse, tmp_path), [1]))
-    assert not isinstance(raised.value, UnavailableError)
-    assert (tmp_path / "tries").read_text() == "x"
-    with pytest.raises(UnavailableError, match=rf"^{stage.name} on \w+ failed: \w+: S3 answered AccessDenied"):
-        list(engine.map(stage, faults.lose_storage, [0]))
+@pytest.mark.parametrize("job", ["ingest", "first_pass"], ids=["spark", "ray"])
+def test_errors_reach_the_user_with_their_cause(engine, job, tmp_path):
+    refuse, lose, crash = (Stage(f, job, "part", [], []) for f in (faults.refuse, faults.lose_storage, faults.crash))
+    with runner_of(engine, tmp_path, refuse, lose, crash) as runner:
+        with pytest.raises(DarError, match=r"^line 7 is not JSON$") as raised:
+            runner.run(RUN, [1], refuse.given(folder=tmp_path))
+        assert not isinstance(raised.value, UnavailableError)
+        assert (tmp_path / "tries").read_text() == "x"
+        with pytest.raises(UnavailableError, match=r"^S3 answered AccessDenied$"):
+            runner.run(RUN, [0], lose)
+        with pytest.raises(UnavailableError, match=r"(?s)^crash on \w+ failed.*a fault of ours"):
+            runner.run(RUN, [0], crash)
 
 
 def test_a_worker_with_other_code_does_no_work():
-    assert remote.attempt(faults.count, remote.code_version(), 3).counted("runs") == {"3": 1}
+    remote.prepare_worker(remote.code_version())
     with pytest.raises(UnavailableError, match="other darlib code"):
-        remote.result(remote.attempt(faults.lose_storage, "0" * 12, 3))
+        remote.prepare_worker("0" * 12)
 
 
 def test_two_workers_resume_after_a_kill_and_learn_what_one_does(engine, bucket, tmp_path, monkeypatch):

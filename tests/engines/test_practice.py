@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from darlib.engines import loopback
-from darlib.storage import s3
+from darlib.storage import s3_client
 from tests import support
 from tests.engines.rows import assert_same_rows
 
@@ -36,10 +36,10 @@ def cluster(tmp_path_factory, hosts):
     try:
         exports = [line for line in (folder / "env").read_text().splitlines() if line.startswith("export ")]
         with loopback.environment(dict(shlex.split(line)[1].split("=", 1) for line in exports)):
-            s3.client.cache_clear()
+            s3_client.client.cache_clear()
             yield folder
     finally:
-        s3.client.cache_clear()
+        s3_client.client.cache_clear()
         make("cluster-down", f"CLUSTER={folder}")
     assert hosts() == {"loopback"}
     assert not [
@@ -49,7 +49,7 @@ def cluster(tmp_path_factory, hosts):
 
 def test_four_jobs_that_share_only_s3_give_the_local_rows(cluster, tmp_path):
     dump = support.write_jsonl("s3://darlib/it's a dump.jsonl", support.forum(threads=60))
-    arguments = [dump, "--out", "s3://darlib/out", "--set", "part_bytes=30000", "--set", "cluster.shuffle_above=0"]
+    arguments = [dump, "--out", "s3://darlib/out", "--set", "part_bytes=30000"]
     spark, ray = ["spark-submit", "--total-executor-cores=1"], ["python", "jobs/submit.py"]
     arguments += ["--set", "workers=1"]
     assert "Next: first_pass" in run(*spark, "jobs/spark_ingest.py", *arguments)

@@ -37,11 +37,13 @@ def test_top_k_is_exact_and_never_the_threads_own_however_authors_are_sharded(se
     vectors = random.integers(-127, 128, (12, 50), np.int8)[random.integers(0, 12, len(rows))]  # with ties
     acts = random.random((len(rows), len(info.acts))) < 0.4
     pool, asked = select.entries(threads, vectors, np.zeros((len(rows), 4)), acts), select.queries(threads, vectors)
-    nominees = [
-        select.nominate(*(t.filter(t["author_key"].to_numpy() % shards == shard) for t in (pool, asked)), info)[0]
+    matches = [
+        select.top_k_by_author(*(t.filter(t["author_key"].to_numpy() % shards == shard) for t in (pool, asked)), info)[
+            0
+        ]
         for shard in range(shards)
     ]
-    keys = select.merge(threads, pa.concat_tables(nominees), info).post_key_TSK
+    keys = select.Selection.of(threads, select.top_k_by_thread(pa.concat_tables(matches), info), info).post_key_TSK
     assert keys.any()
     for thread, act, best in brute_force(threads, vectors, acts, top_k, cap):
         assert keys[thread, act].tolist() == [*threads.post_key[best], *[0] * (top_k - len(best))]

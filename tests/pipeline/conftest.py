@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from darlib.engines.local.engine import LocalEngine
 from darlib.models import settings
 from darlib.storage import blocks
 from tests import tiny
@@ -38,3 +39,16 @@ def small_blocks(monkeypatch):
 @pytest.fixture
 def out(tmp_path):
     return str(tmp_path / "out")
+
+
+@pytest.fixture
+def tasks(monkeypatch):
+    """Every task that runs, with its shard."""
+    seen, run = [], LocalEngine.map
+
+    def watched(self, task, shards):
+        seen.extend((task, shard) for shard in shards)
+        return run(self, task, shards)
+
+    monkeypatch.setattr(LocalEngine, "map", watched)
+    return seen

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from darlib import engines, storage
-from darlib import exchanges as messages
+from darlib.ingest import amend
 from darlib.pipeline import commands
 from darlib.storage import tables
 from darlib.storage.blocks import Blocks
@@ -24,7 +24,7 @@ def erase(out, author, *pairs, forum="f"):
 def correct(out, corrections, *pairs):
     rows = [{"forum": "f", "post_id": post_id, "correction": acts} for post_id, acts in corrections]
     with engines.start(chosen := settings(*pairs)) as engine:
-        return commands.correct(out, pa.Table.from_pylist(rows, messages.CORRECTIONS), "sheet.csv", chosen, engine)
+        return commands.correct(out, pa.Table.from_pylist(rows, amend.CORRECTIONS), "sheet.csv", chosen, engine)
 
 
 def edited(rows, post_id, **changes):

@@ -1,8 +1,7 @@
 import pytest
 
 from darlib.errors import DarError
-from darlib.output import commit as publish
-from darlib.output import layout
+from darlib.output import commit, layout
 from darlib.storage import blocks
 from tests.pipeline.outputs import FULL, SMALL, erase, history_store, holders, versions, without
 from tests.support import forum, hour, post, posts_by_id, read, tag
@@ -29,7 +28,7 @@ def killed_before_publishing(monkeypatch, rows, out):
         raise Killed
 
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(publish, "commit", kill)
+        patch.setattr(commit, "commit", kill)
         tag(rows, out, "brake.set_aside=1")
     assert any(name.startswith(layout.STAGING) for name in holders(out, MARKER))
 

@@ -5,7 +5,8 @@ import pytest
 from darlib import storage
 from darlib.errors import DarError
 from darlib.output import layout
-from darlib.pipeline import plan as stages
+from darlib.output.catalog import read_catalog
+from darlib.pipeline import steps
 from tests import tiny
 from tests.pipeline.outputs import (
     FULL,
@@ -84,13 +85,13 @@ def test_an_unreadable_row_is_not_an_absent_post(out, caplog):
 
 def test_full_mode_refuses_a_dump_that_changes_while_it_is_read(out, monkeypatch):
     tag(ROWS, out)
-    ingest = stages.ingest
+    ingest = steps.read_input
 
     def overtaken(*arguments):
         write_jsonl(f"{out}-input.jsonl", ROWS[1:])
         return ingest(*arguments)
 
-    monkeypatch.setattr(stages, "ingest", overtaken)
+    monkeypatch.setattr(steps, "read_input", overtaken)
     with pytest.raises(DarError, match="changed while it was being read"):
         tag(ROWS, out, *FULL, "read.split_bytes=4000")
     assert len(read(out)) == len(ROWS)
@@ -120,9 +121,9 @@ def test_other_forums_are_untouched(out):
 def test_growth_divides_the_buckets(place):
     rows = forum(6, longest=4)
     tag(rows[:3], place, "bucket_posts=4")
-    assert layout.read_catalog(place).buckets == 1
+    assert read_catalog(place).buckets == 1
     tag(rows[2:], place, "bucket_posts=4")
-    assert layout.read_catalog(place).buckets == 8
+    assert read_catalog(place).buckets == 8
     assert counts(tag(rows, place, "mode=full")) == (0, 0, 0, 0)
     tag(rows, f"{place}-fresh")
     assert_same_history(place, f"{place}-fresh")

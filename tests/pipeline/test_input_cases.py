@@ -87,7 +87,7 @@ def test_a_reply_to_a_missing_post_stays_in_its_thread(out):
     assert [(row["post_id"], row["position"]) for row in read(out)] == [("q", 1), ("a", 2)]
 
 
-def test_threads_are_found_through_long_chains_of_parents_and_through_stored_posts(out):
+def test_threads_are_found_through_long_chains_of_parents_and_through_stored_posts(out, tasks):
     tag([post("stored", "s")], out, history=False)
     chain = [post("new", 0), *(reply(n, str(n - 1)) for n in range(1, 40))]
     circle = [reply("x", "y"), reply("y", "z"), reply("z", "x"), reply("self", "self"), reply("tail", "x")]
@@ -95,7 +95,7 @@ def test_threads_are_found_through_long_chains_of_parents_and_through_stored_pos
     run = tag([*chain[::-1], *circle, *others], out, "bucket_posts=30")
     assert {name: row["n_posts"] for name, row in threads_by_id(out).items()} == {"stored": 3, "new": 40}
     assert run["set_aside"] == {"missing_parent": 7}
-    assert sum(name.startswith("resolve") for name in run["stage_seconds"]) <= 7
+    assert 5 <= len({task.step for task, _ in tasks if task.name == "resolve"}) <= 7
 
 
 def test_any_forum_name_stays_a_name(place):

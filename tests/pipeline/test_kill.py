@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import contextmanager
 from functools import cache
 
+import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -15,8 +16,9 @@ from darlib import storage
 from darlib.engines.local.engine import LocalEngine
 from darlib.errors import DarError
 from darlib.output import layout
+from darlib.output.catalog import read_catalog
 from darlib.pipeline.runner import Runner
-from darlib.storage import s3
+from darlib.storage import s3_client
 from tests.pipeline.outputs import FULL, assert_same_rows, edited, erase, holders, versions, without
 from tests.support import forum, hour, post, read, tag, write_jsonl
 
@@ -54,7 +56,7 @@ class Film:
         with pytest.MonkeyPatch.context() as patch:
             if storage.is_s3(self.out):
                 for name in ("put_object", "copy_object", "delete_object", "delete_objects"):
-                    patch.setattr(s3.client(), name, filmed(getattr(s3.client(), name)))
+                    patch.setattr(s3_client.client(), name, filmed(getattr(s3_client.client(), name)))
             else:
                 for name in ("replace", "unlink"):
                     patch.setattr(os, name, filmed(getattr(os, name)))
@@ -98,6 +100,8 @@ def assert_readable(frame, before, after, moving):
 
 
 def kill_everywhere(out, command, monkeypatch, moving=()):
+    ran, run_step = [], Runner._run
+    monkeypatch.setattr(Runner, "_run", lambda self, task, *rest: ran.append(task.name) or run_step(self, task, *rest))
     film = Film(out)
     before = film.frame()
     with film.rolling():
@@ -108,11 +112,7 @@ def kill_everywhere(out, command, monkeypatch, moving=()):
     for frame in film.frames:
         assert_readable(frame, before, after, moving)
 
-    ran, run_stage = [], Runner._run
-    monkeypatch.setattr(
-        Runner, "_run", lambda self, stage, *rest: ran.append(stage.name) or run_stage(self, stage, *rest)
-    )
-    frames = film.frames
+    frames, steps = film.frames, list(ran)
     if storage.is_s3(out) and S3_RESUMES:
         draw = random.Random(0)
         halves = [[frame for frame in frames if (layout.COMMIT in frame) == late] for late in (False, True)]
@@ -121,8 +121,8 @@ def kill_everywhere(out, command, monkeypatch, moving=()):
         film.rewind(frame)
         ran.clear()
         run = command()
-        finished = {name for name in expected["stage_seconds"] if f"{layout.STAGING}/done/{name}.json" in frame}
-        assert set(ran) == (set() if layout.COMMIT in frame else expected["stage_seconds"].keys() - finished)
+        finished = sum(len(msgspec.msgpack.decode(frame[name])) for name in frame if name.endswith("/journal"))
+        assert ran == ([] if layout.COMMIT in frame else steps[finished:])
         varying = dict.fromkeys(["run_id", "started_at", "finished_at", "stage_seconds"])
         assert run | varying == expected | varying
         resumed = film.frame()
@@ -142,7 +142,7 @@ LOST = post(0, "lost", parent_id="none") | {"thread_id": None}
 
 def test_a_night_killed_at_every_step(place, monkeypatch):
     tag(ROWS, place, PARTS)
-    assert len(layout.read_catalog(place).parts) == 2
+    assert len(read_catalog(place).parts) == 2
     night = edited(edited(without(ROWS, "p1-1"), "p0-0", body="Edited"), "p3-1", thread_id="t0")
     night = [*edited(night, "p0-1", thread_id="t3"), post("t9", "new", created_at=hour(9999)), LOST]
     inputs = [write_jsonl(f"{place}-night.jsonl", night)]
@@ -165,9 +165,9 @@ def test_an_erasure_killed_at_every_step(out, monkeypatch):
     kill_everywhere(out, command, monkeypatch)
 
 
-def interrupt(monkeypatch, inputs, out, at="first_pass"):
-    def run(self, stage, task, shards):
-        if stage.name == at:
+def interrupt(monkeypatch, inputs, out):
+    def run(self, task, shards):
+        if task.needs_model:
             raise KeyboardInterrupt
         return map(task, shards)
 
@@ -195,7 +195,8 @@ def test_a_dry_run_or_a_mistyped_command_spares_staged_work(out, monkeypatch):
 def test_a_staged_file_torn_by_a_power_cut_costs_one_run(out, monkeypatch):
     inputs = [write_jsonl(f"{out}.jsonl", ROWS)]
     interrupt(monkeypatch, inputs, out)
-    storage.write(f"{out}/{layout.STAGING}/threads/0.arrow", b"")
+    (torn,) = (uri for uri in versions(out, layout.STAGING) if "/posts-" in uri)
+    storage.write(torn, b"")
     with pytest.raises(DarError, match="Run again"):
         tag(inputs, out)
     assert tag(inputs, out)["posts_new"] == len(ROWS)

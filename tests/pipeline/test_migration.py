@@ -11,6 +11,7 @@ import darlib
 from darlib import schema
 from darlib.errors import DarError
 from darlib.output import layout
+from darlib.output.catalog import read_catalog
 from tests.pipeline.outputs import assert_same_rows, erase, holders, structure
 from tests.pipeline.test_kill import kill_everywhere
 from tests.released.dumps import CORRECTION, MAILS, MASKED, OUTPUT, PARTS, ROWS, ZOE, mail
@@ -35,13 +36,13 @@ def test_it_can_be_queried_as_it_is(out):
     with darlib.open(out) as tables:
         assert tables.sql("SELECT count(*), count_if(is_bot OR is_staff) FROM posts").fetchall() == [(STORED, 0)]
         assert tables.sql("SELECT DISTINCT is_closed, views FROM threads").fetchall() == [(False, None)]
-    assert layout.read_catalog(out).format == 1
+    assert read_catalog(out).format == 1
 
 
 def test_any_run_gives_all_files_one_schema_and_keeps_the_rows(out):
     before = [row | {"is_bot": False, "is_staff": False} for row in read(out) if "@" not in row["post_id"]]
     tag([NEW], out, PARTS)
-    catalog = layout.read_catalog(out)
+    catalog = read_catalog(out)
     assert (catalog.format, len(read(out))) == (schema.OUTPUT_FORMAT, STORED + 1)
     for table in layout.PART_TABLES:
         expected = getattr(schema, table)(catalog.acts)

@@ -1,3 +1,4 @@
+import gzip
 import json
 import shutil
 import subprocess
@@ -47,6 +48,20 @@ def test_disk_and_s3_give_the_same_rows(read, tmp_path, place):
     assert read(place, split_bytes=700).content == read(folder).content != []
 
 
+@pytest.mark.parametrize("name", ["a.jsonl", "c.xml", "d.mbox"])
+@pytest.mark.parametrize("split_bytes", [50_000, 1_200_000])
+def test_a_compressed_file_in_pieces_gives_the_rows_and_positions_of_the_plain_one(read, tmp_path, name, split_bytes):
+    write_every_format(tmp_path, [f"<row é\nFrom {'word ' * (n % 90)}" for n in range(9000)])
+    plain, packed = read(tmp_path / name), tmp_path / f"{name}.gz"
+    packed.write_bytes(gzip.compress((tmp_path / name).read_bytes(), 1))
+    limits = ReadSettings(split_bytes=split_bytes)
+    pieces = readers.read_or_unpack(readers.plan([str(packed)], limits)[0], limits)
+    assert any(isinstance(piece, readers.Unpacked) for piece in pieces)
+    packed.replace(tmp_path / name)
+    found = read(tmp_path / name, split_bytes=split_bytes)
+    assert (found.posts, found.rejects) == (plain.posts, plain.rejects)
+
+
 def test_a_range_may_start_at_any_byte(read, save):
     path = save("a.jsonl", [ROW] * 3)
     assert read(path, split_bytes=1).posts == read(path).posts
@@ -62,11 +77,11 @@ def test_one_stream_gives_chunks_of_about_split_bytes(read, save):
 def test_planning_opens_few_of_many_files(save, monkeypatch):
     for number in range(400):
         folder = save(f"d/{number}.json", ROW).parent
-    opened, open_file = [], storage.open_file
-    monkeypatch.setattr(storage, "open_file", lambda uri: opened.append(uri) or open_file(uri))
+    opened, read_file = [], storage.read
+    monkeypatch.setattr(storage, "read", lambda uri: opened.append(uri) or read_file(uri))
     splits = readers.plan([str(folder)], ReadSettings(split_bytes=5000))
-    assert (len(splits), sum(len(split.parts) for split in splits)) == (4, 400)
-    assert len(opened) <= 16
+    assert (len(splits), sum(len(split.files) for split in splits)) == (4, 400)
+    assert 0 < len(opened) <= 16
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,15 @@
 import numpy as np
 import pyarrow as pa
 
+from darlib import storage
+from darlib.storage import tables
 from darlib.storage.blocks import Blocks
 
 
 def test_only_the_blocks_of_the_wanted_keys_are_unpacked(place):
     keys = np.arange(3960) // 30
     rows = pa.table({"key": keys, "text": [f"row {n}" for n in range(len(keys))]})
-    Blocks.empty().including(rows, keys, np.full(len(keys), 2)).write(f"{place}/file")
+    storage.write(f"{place}/file", tables.to_arrow(Blocks.empty().including(rows, keys, np.full(len(keys), 2)).table))
     blocks = Blocks.read(f"{place}/file")
     assert (blocks.unpack(rows.schema), blocks.total("rows"), blocks.total("weight")) == (rows, 3960, 7920)
     wanted, others = blocks.split(np.array([13, 999]))

@@ -6,8 +6,7 @@ import pytest
 
 from darlib import storage
 from darlib.errors import DarError, UnavailableError
-from darlib.pipeline.staging import Staging
-from darlib.storage import s3, tables
+from darlib.storage import s3_client, tables
 
 
 def names(uri):
@@ -18,7 +17,8 @@ def names(uri):
 def test_a_file_is_written_moved_and_deleted_under_any_name(place, name):
     storage.write(f"{place}/from/{name}", b"new")
     storage.write(f"{place}/to/{name}", b"old")
-    storage.move(f"{place}/from/{name}", f"{place}/to/{name}")
+    for _ in range(2):
+        storage.move([f"{place}/from/{name}"], [f"{place}/to/{name}"])
     assert names(place) == [f"to/{name}"]
     assert storage.read(f"{place}/to/{name}") == b"new"
     storage.delete(f"{place}/to/{name}")
@@ -71,22 +71,15 @@ def test_reading_by_range(place):
         assert (file.read(50), file.read(1)) == (content[-5:], b"")
         file.seek(1_200_000)
         assert file.read() == content[1_200_000:]
+    assert storage.read(f"{place}/file", range(5, 9)) == content[5:9]
 
 
 def test_tables_come_back_as_written(place):
     table = pa.table({"text": ["a", None], "acts": [["x"], []]})
-    tables.write_parquet(f"{place}/t.parquet", table)
-    tables.write_arrow(f"{place}/t.arrow", table.schema, [table[:1], table[1:]])
+    storage.write(f"{place}/t.parquet", tables.to_parquet(table))
+    storage.write(f"{place}/t.arrow", tables.to_arrow(table))
     assert tables.read_parquet(f"{place}/t.parquet").to_pylist() == table.to_pylist()
     assert tables.read_arrow(f"{place}/t.arrow") == table
-
-
-def test_rows_reach_their_shard_once_though_a_sender_runs_twice(place):
-    staging, table = Staging(place), pa.table({"n": [0, 1, 2, 3]})
-    for sender in (0, 1, 1):
-        staging.send("rows", sender, table, np.array([2, 0, 2, sender]))
-    received = [sorted(staging.receive("rows", shard, table.schema)["n"].to_pylist()) for shard in range(4)]
-    assert received == [[1, 1, 3], [3], [0, 0, 2, 2], []]
 
 
 def test_a_linked_folder_is_walked(tmp_path):
@@ -123,7 +116,7 @@ def test_more_objects_than_one_listing_holds(bucket):
 
     for number in range(5):
         storage.write(f"{bucket}/many/{number}", b"")
-    events = s3.client().meta.events
+    events = s3_client.client().meta.events
     events.register("provide-client-params.s3.ListObjectsV2", shorten)
     try:
         assert names(f"{bucket}/many") == list("01234")

@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 import threading
@@ -6,30 +7,33 @@ import pytest
 
 from darlib import storage
 from darlib.errors import DarError, UnavailableError
-from darlib.storage import s3
+from darlib.output import commit, layout
+from darlib.storage import s3_lease
+from tests.support import forum, read, tag
 
 LEASE = 2.0
 HOLDER = f"""
 import sys
 from darlib import storage
-from darlib.storage import s3
-s3.LEASE_SECONDS, s3.BEATS_PER_LEASE = {LEASE}, 4
+from darlib.storage import s3_lease
+s3_lease.LEASE_SECONDS, s3_lease.RENEWAL_SECONDS = {LEASE}, {LEASE} / 4
 with storage.lock(sys.argv[1]):
     print("held", flush=True)
-    sys.stdin.read()
+    if sys.stdin.readline():
+        storage.write(sys.argv[1] + "-late", b"")
 """
 
 
 @pytest.fixture(autouse=True)
 def short_lease(monkeypatch, s3_endpoint):
-    s3.client(False)  # made now, it keeps the usual timeouts, which a busy machine needs
-    monkeypatch.setattr(s3, "LEASE_SECONDS", LEASE)
+    monkeypatch.setattr(s3_lease, "LEASE_SECONDS", LEASE)
+    monkeypatch.setattr(s3_lease, "RENEWAL_SECONDS", LEASE / 6)
 
 
 @pytest.fixture
 def died(monkeypatch):
     event = threading.Event()
-    monkeypatch.setattr(s3, "_die", lambda why: event.set())
+    monkeypatch.setattr(s3_lease, "_stop_process", lambda why: event.set())
     return event
 
 
@@ -80,7 +84,7 @@ def test_a_writer_whose_lease_is_taken_stops_and_leaves_it(bucket):
 @pytest.mark.s3
 @pytest.mark.parametrize("arrives", [True, False])
 def test_a_lost_answer_is_survived_but_not_a_lost_server(bucket, monkeypatch, died, arrives):
-    call, renewals = s3._call, threading.Semaphore(0)
+    call, renewals = s3_lease.call, threading.Semaphore(0)
     failures = iter([True])
 
     def flaky(method, uri, *arguments, **options):
@@ -92,7 +96,35 @@ def test_a_lost_answer_is_survived_but_not_a_lost_server(bucket, monkeypatch, di
                 return renewals.release()
         raise UnavailableError("timed out")
 
-    monkeypatch.setattr(s3, "_call", flaky)
+    monkeypatch.setattr(s3_lease, "call", flaky)
     with storage.lock(f"{bucket}/lock"):
         assert renewals.acquire(timeout=30) if arrives else died.wait(30)
     assert died.is_set() != arrives
+
+
+@pytest.mark.s3
+def test_a_frozen_writer_that_wakes_after_its_lease_writes_nothing(bucket):
+    with holder(f"{bucket}/lock") as process:
+        process.send_signal(signal.SIGSTOP)
+        with storage.lock(f"{bucket}/lock"):
+            print("write", file=process.stdin, flush=True)
+            process.send_signal(signal.SIGCONT)
+            assert process.wait(30) == 1
+    assert not list(storage.walk(bucket))
+
+
+@pytest.mark.s3
+def test_a_run_whose_lease_is_taken_never_publishes(bucket, monkeypatch):
+    def take_over(*arguments):
+        storage.write(f"{bucket}/out/{layout.LOCK}", b"another's")
+        return own_files(*arguments)
+
+    own_files = commit.own_files
+    monkeypatch.setattr(commit, "own_files", take_over)
+    monkeypatch.setattr(s3_lease, "_stop_process", sys.exit)
+    for name in ("LEASE_SECONDS", "RENEWAL_SECONDS"):  # so that no renewal notices it first
+        monkeypatch.setattr(s3_lease, name, 600)
+    with pytest.raises(SystemExit, match="taken over"):
+        tag(forum(), f"{bucket}/out")
+    assert read(f"{bucket}/out") == []
+    assert not storage.exists(f"{bucket}/out/{layout.COMMIT}")

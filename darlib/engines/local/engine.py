@@ -1,13 +1,14 @@
-"""The local engine: a worker process a core."""
+"""A worker process for each core, with the rows between stages in memory-mapped files."""
 
 import multiprocessing
 import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import AbstractContextManager, nullcontext
 from multiprocessing import forkserver
 from typing import TYPE_CHECKING, Self
 
@@ -17,9 +18,7 @@ from darlib.engines.cores import cores, use_one_thread
 from darlib.errors import UnavailableError
 
 if TYPE_CHECKING:
-    from darlib.output.run import Tally
-    from darlib.pipeline.runner import Stage, Task
-    from darlib.pipeline.staging import Staging
+    from darlib.pipeline.task import Report, Shard, Task
     from darlib.training.settings import TrainSettings
 
 
@@ -67,8 +66,12 @@ class LocalEngine:
             self.pool.shutdown(cancel_futures=True)
             self.pool = None
 
-    def map(self, stage: Stage, task: Task, shards: Sequence[int]) -> Iterator[Tally]:
-        if self.workers == 1 or (len(shards) == 1 and not self.pool and not stage.needs_model):
+    def exchanges(self, scratch: str) -> AbstractContextManager[str]:
+        """A task maps its pieces of the files that other tasks wrote, which groups rows without holding them all."""
+        return nullcontext(scratch)
+
+    def map(self, task: Task, shards: Sequence[Shard]) -> Iterator[Report]:
+        if self.workers == 1 or (len(shards) == 1 and not self.pool and not task.needs_model):
             yield from map(task, shards)
             return
         self.pool = self.pool or ProcessPoolExecutor(
@@ -81,12 +84,12 @@ class LocalEngine:
             self._stop()  # no task may still be writing when the caller cleans up
             if isinstance(error, BrokenProcessPool):
                 raise UnavailableError(
-                    f"a worker died in {stage.name}, perhaps for lack of memory. Run again, with --set workers=1"
+                    f"a worker died in {task.name}, perhaps for lack of memory. Run again, with --set workers=1"
                 ) from error
             raise
 
-    def regroup(self, staging: Staging, name: str) -> None:
-        """Nothing to do: on one machine a task reads its pieces of the senders' files in place."""
+    def release(self, needed: Collection[int]) -> None:
+        """It holds no rows itself."""
 
     def train(self, fit: Callable[[str], None], settings: TrainSettings) -> None:
         from darlib.models.model import best_device

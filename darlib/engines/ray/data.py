@@ -1,11 +1,11 @@
-"""The two passes on Ray Data. A row is a shard's number, so no batch's edge can split a thread."""
+"""The two passes on Ray Data. A row stands for a whole shard, so no batch's edge can split a thread."""
 
 import gc
 import logging
 import math
 import os
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -16,8 +16,8 @@ from ray.exceptions import RayError
 from darlib.config import JobSettings
 from darlib.engines import remote
 from darlib.engines.ray.session import Ray
-from darlib.output.run import Tally
-from darlib.pipeline.runner import Task
+from darlib.errors import DarError
+from darlib.pipeline.task import Report, Shard, Task
 
 
 class Pool(NamedTuple):
@@ -42,20 +42,26 @@ class Tagging:
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
     def __call__(self, batch: pa.Table) -> pa.Table:
-        outcomes = [remote.attempt(self.task, self.version, shard) for shard in batch["shard"].to_pylist()]
-        return batch.append_column("outcome", pa.array(map(pickle.dumps, outcomes), pa.binary()))
+        outcomes = [self._outcome(pickle.loads(shard)) for shard in batch["shard"].to_pylist()]
+        return pa.table({"outcome": pa.array(map(pickle.dumps, outcomes), pa.binary())})
+
+    def _outcome(self, shard: Shard) -> Report | DarError:
+        try:
+            remote.prepare_worker(self.version)
+            return self.task(shard)
+        except DarError as error:
+            return error
 
 
-def run(session: Ray, name: str, task: Task, shards: Sequence[int]) -> Iterator[Tally]:
-    outcomes = _outcomes(session, name, task, shards)
+def run(session: Ray, task: Task, shards: Sequence[Shard]) -> list[Report]:
+    outcomes = _outcomes(session, task, shards)
     gc.collect()  # an actor keeps its CPU until its dataset is collected, and a training may wait for that CPU
-    for shard in shards:
-        yield remote.result(pickle.loads(outcomes[shard]))
+    return remote.reports(outcomes)
 
 
-def _outcomes(session: Ray, name: str, task: Task, shards: Sequence[int]) -> dict[int, bytes]:
+def _outcomes(session: Ray, task: Task, shards: Sequence[Shard]) -> list[bytes]:
     size = pool(session.settings, *session.capacity(), len(shards))
-    rows = ray.data.from_items([{"shard": shard} for shard in shards], override_num_blocks=len(shards))
+    rows = ray.data.from_items([{"shard": pickle.dumps(shard)} for shard in shards], override_num_blocks=len(shards))
     _configure(rows.context)
     tagged = rows.map_batches(
         Tagging,
@@ -68,9 +74,9 @@ def _outcomes(session: Ray, name: str, task: Task, shards: Sequence[int]) -> dic
     )
     try:
         # All of them, so that no actor is still writing when an error has the staging folder deleted.
-        return {row["shard"]: row["outcome"] for row in tagged.take_all()}
+        return [row["outcome"] for row in tagged.take_all()]
     except (RayError, ExecutionTimeoutError) as error:
-        raise remote.failure(f"{name} on Ray", error) from error
+        raise remote.failure(f"{task.name} on Ray", error) from error
 
 
 def _configure(context: Any) -> None:

@@ -13,7 +13,7 @@ from darlib.engines.cores import cores
 from darlib.errors import DarError, UnavailableError
 
 _OBJECT_STORE_BYTES = 256 << 20
-"""Only shard numbers and tallies pass through it."""
+"""Only the tasks and their reports pass through it."""
 
 
 class Ray:
@@ -65,16 +65,16 @@ class Ray:
     def _attach(self, address: str) -> None:
         seconds = self.settings.cluster.connect_seconds
         if address != "auto":
-            reach.knock("the Ray head", [address], seconds)
+            reach.require_listener("the Ray head", [address], seconds)
             self.started.enter_context(loopback.environment(loopback.RAY if reach.is_loopback(address) else {}))
         import ray
 
-        silence = (
+        message = (
             f"the Ray head at {address} did not accept the job in {seconds} s. "
             "Check the port, which is 6379 by default, and that this machine is one of the cluster's nodes"
         )
         try:
-            reach.within(seconds, partial(ray.init, address, logging_level=logging.ERROR), silence)
+            reach.within(seconds, partial(ray.init, address, logging_level=logging.ERROR), message)
         except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
             raise UnavailableError(f"the Ray head at {address} refused the job: {error}") from None
         self.started.callback(ray.shutdown)

@@ -60,14 +60,14 @@ def _connect(address: str) -> Any:
     if not address:
         raise DarError("set RAY_ADDRESS, as in http://HEAD:8265, or start a practice cluster with `make cluster-up`")
     seconds = ClusterSettings().connect_seconds
-    reach.knock("Ray", [address], seconds)
+    reach.require_listener("Ray", [address], seconds)
     os.environ.update(loopback.RAY if reach.is_loopback(address) else {})
     from ray.job_submission import JobSubmissionClient
 
     logging.disable(logging.WARNING)  # the client narrates the upload, and advises leaving out the model's weights
-    silence = f"Ray at {address} did not answer in {seconds} s. Check the port: the Jobs API's is 8265 by default"
+    message = f"Ray at {address} did not answer in {seconds} s. Check the port: the Jobs API's is 8265 by default"
     try:
-        return reach.within(seconds, partial(JobSubmissionClient, address), silence)
+        return reach.within(seconds, partial(JobSubmissionClient, address), message)
     except (OSError, RuntimeError, ValueError) as error:
         raise UnavailableError(f"Ray at {address} refused the job: {error}") from None
 

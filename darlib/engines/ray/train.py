@@ -76,4 +76,5 @@ def run(session: Ray, fit: Callable[[str], None], settings: TrainSettings) -> No
 def _work(fit: Callable[[str], None], version: str | None) -> None:
     logging.basicConfig(format="%(message)s", level=logging.WARNING, force=True)
     logging.getLogger("darlib").setLevel(logging.INFO)
-    remote.result(remote.attempt(fit, version, str(get_device())))
+    remote.prepare_worker(version)
+    fit(str(get_device()))
