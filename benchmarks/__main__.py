@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from benchmarks import cluster, command, nightly, queries, readers, selection, tagger, training
+from benchmarks import command, engines, nightly, queries, readers, selection, tagger, training
 from benchmarks.table import Row, faster, show
 
 
@@ -23,7 +23,7 @@ BENCHMARKS: dict[str, Callable[[Path, int], Iterable[Row]]] = {
     "readers": lambda work, posts: (faster(f"reading {name}", *rest, "rows/s") for name, *rest in readers.measure()),
     "nightly": _nightly_and_queries,
     "selection": lambda work, posts: selection.rows(work, posts // 4),
-    "cluster": lambda work, posts: cluster.rows(work, [posts // 10, posts]),
+    "engines": lambda work, posts: engines.rows(work, [posts // 10, posts]),
 }
 
 if __name__ == "__main__":

@@ -9,10 +9,10 @@ join's with the default compiler and 8 GB, and is timed after a run that warms i
 
 import argparse
 import multiprocessing
-import shutil
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,14 +27,16 @@ from darlib import config, engines, storage
 from darlib.columns import filled, unpack
 from darlib.engines import loopback
 from darlib.engines.cores import cores
-from darlib.history.select import Selection
-from darlib.models.settings import read_info
-from darlib.output.run import Job
-from darlib.pipeline import plan as stages
-from darlib.pipeline import session
-from darlib.pipeline.runner import OtherPhaseError, Runner
+from darlib.exchange import Exchange
+from darlib.inference.exchanges import CHOSEN, ENTRIES, QUERIES
+from darlib.models.settings import DEFAULT_MODEL, read_info
+from darlib.output import staging, start
+from darlib.output.run import Run
+from darlib.pipeline import plan, steps
+from darlib.pipeline.runner import OtherJobError, Runner
+from darlib.pipeline.stage import Job
+from darlib.pipeline.task import Piece, joined
 from darlib.storage import tables
-from darlib.threads import Threads
 
 JOIN = """
 WITH pool AS (
@@ -50,27 +52,28 @@ SELECT thread_key, act, rank, post_key, cosine FROM ranked WHERE rank <= {top_k}
 """
 
 
-def _through_first_pass(dump: Path, out: Path) -> tuple[Job, list[int]]:
-    settings = config.TagSettings()
-    with engines.start(settings) as engine:
-        job, plan = session.start(str(out), [str(dump)], settings)
-        runner = Runner(engine, job.staging)
-        job, given = stages.ingest(runner, job, plan.splits)
-        parts = stages.assemble_parts(runner, job, stages.place_rows(runner, job, given))
-        for runner.phase in ("ingest", "first_pass"):
-            try:
-                stages.select_history(runner, job, parts)
-            except OtherPhaseError:
-                continue
-    return job, parts
+@contextmanager
+def _runner(dump: Path, out: Path, engine: str, job: Job) -> Iterator[tuple[Runner, Run]]:
+    """One of a run's jobs, after its ingest steps."""
+    settings = config.load(config.TagSettings, None, [f"engine={engine}"])
+    run, staged = start.start(str(out), [str(dump)], settings)
+    with engines.start(settings, job) as started, staging.working(staged), started.exchanges(staged.scratch) as folder:
+        runner = Runner(started, folder, plan.PLAN, staged, job)
+        yield runner, steps.route_changes(runner, steps.read_input(runner, run, staged.splits))
 
 
-def _export(job: Job, work: Path) -> None:
-    """The join's input: a row for each act of an entry, and vectors as arrays of floats."""
-    acts = len(read_info(job.model).acts)
-    for name in ("entries", "queries"):
-        for number, uri in enumerate(job.staging.sent(name)):
-            table = tables.read_arrow(uri).combine_chunks()
+def _rows(runner: Runner, exchange: Exchange) -> list[pa.Table]:
+    return [joined(exchange, map(Piece.read, pieces)) for pieces in runner.pieces_by_shard(exchange).values()]
+
+
+def _export(dump: Path, work: Path) -> None:
+    """Runs the first two jobs, and writes the join's input: a row for each act of an entry, with vectors as floats."""
+    for job in ("ingest", "first_pass"):
+        with _runner(dump, work / "out", "local", job) as (runner, run), suppress(OtherJobError):
+            steps.tag(runner, run)
+    acts = len(run.model.info.acts)
+    for name, exchange in (("entries", ENTRIES), ("queries", QUERIES)):
+        for number, table in enumerate(_rows(runner, exchange)):
             width = len(table["vector"][0].as_py())
             vectors = unpack(table["vector"], np.int8, width).astype(np.float32).ravel()
             table = table.drop_columns("vector").append_column(
@@ -79,25 +82,31 @@ def _export(job: Job, work: Path) -> None:
             if name == "entries":
                 row, act = np.nonzero(np.unpackbits(unpack(table["acts"], np.uint8, -(-acts // 8)), 1, acts, "little"))
                 table = table.drop_columns(["acts", "state"]).take(row).append_column("act", pa.array(act))
-            tables.write_parquet(f"{work}/{name}/{number}.parquet", table.replace_schema_metadata())
+            storage.write(f"{work}/{name}/{number}.parquet", tables.to_parquet(table.replace_schema_metadata()))
 
 
-def _ours(job: Job, parts: list[int], pairs: list[str]) -> float:
-    settings = config.load(config.TagSettings, None, ["engine=cluster", *pairs])
-    with engines.start(settings, "history") as engine:
+def _ours(dump: Path, work: Path) -> float:
+    """Leaves its picks in "ours"."""
+    with _runner(dump, work / "out", "cluster", "history") as (first, run):
+        journal = storage.read(uri := f"{first.durable}/{staging.JOURNAL}")
         for _ in range(2):
-            storage.delete(job.staging.uri)
-            shutil.copytree(f"{job.out}/saved", job.staging.uri)
-            began = time.perf_counter()
-            stages.select_history(Runner(engine, job.staging, "history"), job, parts)
-            seconds = time.perf_counter() - began
-    return seconds
+            storage.write(uri, journal)
+            runner = Runner(first.engine, None, plan.PLAN, first.staging, "history")
+            steps.route_changes(runner, steps.read_input(runner, run, first.staging.splits))
+            with suppress(OtherJobError):
+                steps.tag(runner, run)
+    chosen, info = pa.concat_tables(_rows(runner, CHOSEN)), run.model.info
+    keys = unpack(chosen["post_keys"], np.int64, -1).reshape(len(chosen), len(info.acts), -1)
+    thread, act, rank = at = np.nonzero(keys)
+    picks = {"thread_key": chosen["thread_key"].take(thread), "act": act, "rank": rank + 1, "post_key": keys[at]}
+    storage.write(f"{work}/ours", tables.to_parquet(pa.table(picks)))
+    return runner.seconds["top_k_by_author"] + runner.seconds["top_k_by_thread"]
 
 
-def _join(job: Job, work: Path) -> float:
+def _join(work: Path) -> float:
     from pyspark.sql import SparkSession
 
-    history = read_info(job.model).settings.history
+    history = read_info(DEFAULT_MODEL).settings.history
     properties = {
         "spark.driver.memory": "8g",
         "spark.ui.enabled": "false",
@@ -117,18 +126,10 @@ def _join(job: Job, work: Path) -> float:
     return time.perf_counter() - began
 
 
-def _compare(job: Job, parts: list[int], work: Path) -> tuple[int, int]:
+def _compare(work: Path) -> tuple[int, int]:
     """The picks, and those where the two chose different posts, whose cosines must then agree to rounding."""
-    info, pieces = read_info(job.model), []
-    for part in parts:
-        threads = Threads(job.staging.kept("threads", part))
-        keys = Selection.from_table(job.staging.kept("selection", part), info).post_key_TSK
-        thread, act, rank = at = np.nonzero(keys)
-        columns = {"thread_key": threads.thread_key[threads.firsts][thread], "act": act, "rank": rank + 1}
-        pieces.append(pa.table(columns | {"post_key": keys[at]}))
     database = duckdb.connect()
-    database.register("ours", pa.concat_tables(pieces))
-    for name in ("entries", "queries", "joined"):
+    for name in ("entries", "queries", "joined", "ours"):
         database.register(name, pq.read_table(work / name))
     different = database.sql("""
         SELECT any_value(abs(j.cosine - list_cosine_similarity(e.vector::DOUBLE[], q.vector::DOUBLE[]))) AS gap
@@ -136,7 +137,7 @@ def _compare(job: Job, parts: list[int], work: Path) -> tuple[int, int]:
         LEFT JOIN entries e ON e.post_key = o.post_key LEFT JOIN queries q ON q.thread_key = o.thread_key
         WHERE o.post_key IS DISTINCT FROM j.post_key GROUP BY o.thread_key, o.act, o.rank
     """).to_arrow_table()
-    picks = sum(map(len, pieces))
+    picks = pq.read_metadata(work / "ours").num_rows
     if not picks or (filled(different["gap"], 1) > 1e-6).any():
         raise AssertionError(f"the join chose otherwise in {len(different)} of {picks} places")
     return picks, len(different)
@@ -150,15 +151,11 @@ def _in_a_new_process(function: Callable[..., float], *arguments: Any) -> float:
 def rows(work: Path, posts: int) -> Iterator[Row]:
     dump, work = corpus.write(work, posts), work.absolute() / "selection"
     storage.delete(str(work))
-    job, parts = _through_first_pass(dump, work / "out")
-    _export(job, work)
-    shutil.copytree(job.staging.uri, f"{job.out}/saved")
-    join = _in_a_new_process(_join, job, work)
-    for way, pairs in {"default settings": [], "every exchange shuffled": ["cluster.shuffle_above=0"]}.items():
-        seconds = _in_a_new_process(_ours, job, parts, pairs)
-        picks, ties = _compare(job, parts, work)
-        what = f"history selection on Spark, {posts:,} posts, {way} ({picks:,} picks, {ties:,} ties broken otherwise)"
-        yield faster(what, posts / seconds, "Spark join and window", posts / join)
+    _export(dump, work)
+    join, seconds = _in_a_new_process(_join, work), _in_a_new_process(_ours, dump, work)
+    picks, ties = _compare(work)
+    what = f"history selection on Spark, {posts:,} posts ({picks:,} picks, {ties:,} ties broken otherwise)"
+    yield faster(f"{what}, {seconds:.1f} s", posts / seconds, "Spark join and window", posts / join)
     storage.delete(str(work))
 
 

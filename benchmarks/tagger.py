@@ -29,7 +29,7 @@ _STEPS = {
     "GloVe words and pooling": [("glove", "pool")],
     "history selection": [
         ("passes", "history_entries"),
-        *(("select", name) for name in ("queries", "nominate", "merge")),
+        *(("select", name) for name in ("queries", "top_k_by_author", "top_k_by_thread")),
     ],
     "graph": [("passes", "second_pass")],
 }

@@ -9,6 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 
 def _private_folder() -> str | None:
@@ -31,3 +35,21 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
         with suppress(RuntimeError):
             return numba.njit(function, cache=True, **options)
     return numba.njit(function, **options)
+
+
+@intrinsic
+def _prefetch(typing_context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, number = cgutils.voidptr_t, cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.inttoptr(arguments[0], pointer), number(0), number(3), number(1)])
+
+    return numba.void(address), generate
+
+
+@numba.njit(inline="always")
+def prefetch_row(table: np.ndarray, row: int) -> None:
+    """Starts to load a row into the CPU's cache, so that a loop over random rows need not wait for it later."""
+    for offset in range(0, table.strides[0], 64):
+        _prefetch(np.int64(table.ctypes.data) + row * table.strides[0] + offset)  # type: ignore[call-arg]

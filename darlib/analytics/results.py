@@ -111,7 +111,7 @@ def _table(result: duckdb.DuckDBPyRelation, most: int | None, width: int | None)
         cells.append(f"coalesce({cell}::VARCHAR, '')")
     shown = result.project(", ".join(cells))
     rows = (shown if most is None else shown.limit(most + 1)).fetchall()
-    lines = list(terminal.table(result.columns, rows[:most], numbers, width))
+    lines = terminal.table(result.columns, rows[:most], numbers, width)
     if most is not None and len(rows) > most:
         lines.append(f"These are the first {most} rows. For more, give --limit N, or --output FILE.")
     return "\n".join(lines) + "\n"

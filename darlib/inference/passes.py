@@ -18,6 +18,8 @@ from darlib.models.network import Network
 from darlib.models.settings import ModelInfo
 from darlib.threads import Threads
 
+_STATE_STEPS = np.float32(32767)
+
 
 class FirstPass(NamedTuple):
     """A row for each post of each window, in the order of Windows.batches; long threads have more rows than posts."""
@@ -34,12 +36,14 @@ class FirstPass(NamedTuple):
         return values[np.argsort(self.post)[np.count_nonzero(self.post < 0) :]]
 
     def to_table(self) -> pa.Table:
-        return pa.table([self.post, *map(pack, self[1:])], self._fields)
+        """The states lie between -1 and 1, so 16 bits hold them to five places, in half the room."""
+        states = np.rint(self.states * _STATE_STEPS).astype(np.int16)
+        return pa.table([self.post, *map(pack, (states, *self[2:]))], self._fields)
 
     @classmethod
     def from_table(cls, table: pa.Table) -> FirstPass:
-        matrices = (unpack(column, np.float32, len(column[0].as_py()) // 4).copy() for column in table.columns[1:])
-        return cls(filled(table["post"], 0), *matrices)
+        states = unpack(table["states"], np.int16, -1) / _STATE_STEPS
+        return cls(filled(table["post"], 0), states, *(unpack(one, np.float32, -1).copy() for one in table.columns[2:]))
 
 
 class Bank(NamedTuple):

@@ -10,18 +10,7 @@ from darlib import hashing, schema
 from darlib.columns import among, filled
 from darlib.errors import DarError
 from darlib.exchange import Count, Output
-from darlib.ingest.exchanges import (
-    AUTHORS,
-    CORRECTED,
-    DISGUISED,
-    EDITS,
-    ERASED,
-    ERASURES,
-    INDEX_ADDED,
-    INDEX_REMOVED,
-    RENAMED,
-    edits_of,
-)
+from darlib.ingest.exchanges import AUTHORS, EDITS, ERASURES, INDEX_ADDED, INDEX_REMOVED, RENAMED, Edit, edits_of
 from darlib.output import index
 from darlib.output.erasure import canonical
 from darlib.output.run import Run
@@ -57,7 +46,7 @@ def remove_author(run: Run, bucket: int, *, forum: str, ids: list[str], post_ids
     is_theirs = among(stored["author_key"], pa.array(hashing.key(*authors.columns)))
     is_theirs |= index.mask(stored, index.find(stored, named))
     theirs = stored.filter(is_theirs)
-    yield from (EDITS.rows(edits_of(theirs, ERASED)), INDEX_REMOVED.rows(index_row=np.flatnonzero(is_theirs)))
+    yield from (EDITS.rows(edits_of(theirs, Edit.ERASED)), INDEX_REMOVED.rows(index_row=np.flatnonzero(is_theirs)))
     yield Count("posts", {"deleted": index.is_live(theirs).sum()})
     yield ERASURES.rows(run.erased.digests("author", authors))
     yield ERASURES.rows(run.erased.digests("post_id", theirs))
@@ -69,7 +58,7 @@ def find_erased_ids(run: Run, part: int) -> Iterator[Output]:
     posts = run.unpacked(part, run.stored_input(part)).select(["forum", *ids])
     disguised = run.erased.disguised(posts, *ids)
     is_renamed, has_erased_parent = (filled(pc.not_equal(posts[name], disguised[name]), False) for name in ids)
-    yield EDITS.rows(edits_of(posts.filter(is_renamed | has_erased_parent), DISGUISED))
+    yield EDITS.rows(edits_of(posts.filter(is_renamed | has_erased_parent), Edit.DISGUISED))
     keys = np.unique(hashing.key(disguised["forum"], disguised["thread_id"])[is_renamed])
     yield RENAMED.rows(thread_key=keys, part=np.full(len(keys), part))
 
@@ -88,6 +77,6 @@ def correct(run: Run, bucket: int, *, corrections: pa.Table, source: str) -> Ite
         raise DarError(f"{source} names posts that {run.out} does not hold, such as {unknown!r}. Nothing was changed")
     changed = filled(pc.not_equal(_spelled(given["correction"]), _spelled(old["correction"])), False)
     new = schema.changed(old, correction=given["correction"]).filter(changed)
-    yield from (EDITS.rows(edits_of(new, CORRECTED)), INDEX_ADDED.rows(new))
+    yield from (EDITS.rows(edits_of(new, Edit.CORRECTED)), INDEX_ADDED.rows(new))
     yield INDEX_REMOVED.rows(index_row=rows.filter(changed))
     yield from (Count("rows", {"in": len(given), "tagged": len(given)}), Count("posts", {"changed": len(new)}))

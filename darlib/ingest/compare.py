@@ -10,21 +10,7 @@ from darlib import hashing, schema
 from darlib.columns import among, filled, whole
 from darlib.exchange import Count, Output, Rows, count_values
 from darlib.ingest import resolve
-from darlib.ingest.exchanges import (
-    ABSENT,
-    ARRIVALS,
-    DELETED,
-    EDITS,
-    ERASED,
-    INDEX_ADDED,
-    INDEX_REMOVED,
-    KEPT_OUT,
-    MISSED,
-    MOVED,
-    REFUSED,
-    STILL_KEPT_OUT,
-    edits_of,
-)
+from darlib.ingest.exchanges import ARRIVALS, EDITS, INDEX_ADDED, INDEX_REMOVED, REFUSED, Edit, edits_of
 from darlib.ingest.staleness import Dumps, is_stale, past_versions
 from darlib.output import index
 from darlib.output.index import is_live
@@ -114,7 +100,7 @@ def _absences(run: Run, stored: pa.Table, present: np.ndarray, has_unreadable_ro
     """An unreadable row may be any absent post's, so beside one a post must be absent from two different dumps."""
     absent = stored.filter(among(stored["forum"], _trusted_forums(run)) & is_live(stored) & ~present)
     missed_before = filled(pc.not_equal(absent["missed_in"], Dumps.of(run.dumps, absent["forum"]).fingerprint), False)
-    return edits_of(absent, np.where(missed_before | (not has_unreadable_rows), ABSENT, MISSED))
+    return edits_of(absent, np.where(missed_before | (not has_unreadable_rows), Edit.ABSENT, Edit.MISSED))
 
 
 def _now(run: Run, rows: pa.Table) -> pa.Array:
@@ -129,7 +115,7 @@ def _index_rows(run: Run, new: pa.Table, old: pa.Table, applied: np.ndarray) -> 
         author_key=pc.coalesce(new["author_key"], old["author_key"]),
         created_at=pc.coalesce(new["created_at"], old["created_at"]),
         updated_at=pc.if_else(applied | _has_later_edit_time(new, old), new["updated_at"], old["updated_at"]),
-        gone=pc.if_else(new["deleted"], DELETED, None),
+        gone=pc.if_else(new["deleted"], Edit.DELETED, None),
         past=pc.if_else(applied & _differs(new, old, "content"), past_versions(old), old["past"]),
         changed_at=pc.if_else(applied, _now(run, new), old["changed_at"]),
         correction=old["correction"],
@@ -151,7 +137,7 @@ def compare(
     usable, erased = yield from _choose_rows(new)
 
     deleted, known, live = filled(new["deleted"], False), filled(rows.is_valid(), False), is_live(old)
-    same = usable & np.where(deleted, filled(old["gone"], 0) == DELETED, live & ~_differs(new, old, "content"))
+    same = usable & np.where(deleted, filled(old["gone"], 0) == Edit.DELETED, live & ~_differs(new, old, "content"))
     stale = usable & known & ~same & (not run.settings.accept_stale)
     stale &= is_stale(new, old, Dumps.of(run.dumps, new["forum"]))
     applied = usable & ~same & ~stale
@@ -166,11 +152,11 @@ def compare(
 
     kept_out, gone_along = new.filter(erased & ~known & ~deleted), stored.filter(unlisted)
     edits = [
-        edits_of(old.filter(live & written & _differs(new, old, "thread_id")), MOVED),
-        edits_of(old.filter(live & applied & deleted), DELETED),
-        edits_of(gone_along, DELETED),
-        edits_of(old.filter(erased), ERASED),
-        edits_of(kept_out, np.where(filled(kept_out["newly_erased"], False), KEPT_OUT, STILL_KEPT_OUT)),
+        edits_of(old.filter(live & written & _differs(new, old, "thread_id")), Edit.MOVED),
+        edits_of(old.filter(live & applied & deleted), Edit.DELETED),
+        edits_of(gone_along, Edit.DELETED),
+        edits_of(old.filter(erased), Edit.ERASED),
+        edits_of(kept_out, np.where(filled(kept_out["newly_erased"], False), Edit.KEPT_OUT, Edit.STILL_KEPT_OUT)),
     ]
     came = written
     if run.settings.mode == "full":  # every post that came counts toward its thread's being complete
@@ -181,7 +167,7 @@ def compare(
     # An edit that changed nothing we store still dates the post, so that older versions stay out.
     indexed = applied | written | same & (_has_later_edit_time(new, old) | filled(old["missed_in"].is_valid(), False))
     yield _index_rows(run, new.filter(indexed), old.filter(indexed), applied[indexed])
-    yield INDEX_ADDED.rows(gone_along, gone=np.full(len(gone_along), DELETED), changed_at=_now(run, gone_along))
+    yield INDEX_ADDED.rows(gone_along, gone=np.full(len(gone_along), Edit.DELETED), changed_at=_now(run, gone_along))
     yield INDEX_REMOVED.rows(index_row=np.flatnonzero(index.mask(stored, rows.filter(indexed | erased)) | unlisted))
 
 
@@ -198,11 +184,12 @@ def update_index(
     if len(absences):
         names, dump = post_names(posts), Dumps.of(run.dumps, posts["forum"])
         absent, missed = (
-            among(names, post_names(absences.filter(pc.equal(absences["kind"], kind)))) for kind in (ABSENT, MISSED)
+            among(names, post_names(absences.filter(pc.equal(absences["kind"], kind))))
+            for kind in (Edit.ABSENT, Edit.MISSED)
         )
         posts = schema.changed(
             posts,
-            gone=pc.if_else(absent, ABSENT, posts["gone"]),
+            gone=pc.if_else(absent, Edit.ABSENT, posts["gone"]),
             changed_at=pc.if_else(absent, _now(run, posts), posts["changed_at"]),
             missed_in=pc.if_else(missed, dump.fingerprint, posts["missed_in"]),
         )

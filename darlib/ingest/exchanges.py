@@ -15,6 +15,17 @@ _SPLIT, _PART = pa.field("split", _INT), pa.field("part", _INT)
 POST_WEIGHT = 200
 """What a post weighs in a part besides its body's bytes."""
 
+
+class Edit:
+    """The kinds of EDITS. DELETED and ABSENT have the values that the post index stores.
+
+    A MISSED post is absent, but stays for now. A post that is KEPT_OUT is an erased author's and was never stored; its
+    thread must know whether it was the opener. A DISGUISED thread names an erased post by its Message-ID.
+    """
+
+    MOVED, DELETED, ABSENT, ERASED, CORRECTED, MISSED, KEPT_OUT, STILL_KEPT_OUT, DISGUISED = range(1, 10)
+
+
 # From reading.
 _UNPACKED = {"name": _TEXT, "content": pa.large_binary(), "start": _INT, "stop": _INT, "position": _INT}
 UNPACKED = Exchange("unpacked", pa.schema(_UNPACKED).append(_SPLIT), "split")
@@ -50,12 +61,6 @@ _ROUTE = {"row": _INT, "thread_id": _TEXT, "sequence": _INT, "correction": ACTS}
 _ARRIVAL = {"thread_key": _INT, "forum": _TEXT, "created_at": TIME, "may_open": _FLAG, "thread_size": _INT}
 ARRIVALS = Exchange("arrivals", pa.schema(_ROUTE | _ARRIVAL | {"weight": _INT}), "thread_key")
 """The posts that came. One without a `row` is unchanged."""
-MOVED, DELETED, ABSENT, ERASED, CORRECTED, MISSED, KEPT_OUT, STILL_KEPT_OUT, DISGUISED = range(1, 10)
-"""Kinds of edit. DELETED and ABSENT have the values that the post index stores.
-
-A MISSED post is absent, but stays for now. A post that is KEPT_OUT is an erased author's and was never stored; its
-thread must know whether it was the opener. A DISGUISED thread names an erased post by its Message-ID.
-"""
 _EDIT = POST | {"thread_key": _INT, "kind": _INT, "correction": ACTS}
 _EDIT |= {"rank": _INT, "created_at": TIME, "sequence": _INT, "may_open": _FLAG}
 EDITS = Exchange("edits", pa.schema(_EDIT), "thread_key")

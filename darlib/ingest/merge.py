@@ -9,8 +9,17 @@ import pyarrow.compute as pc
 from darlib import schema, storage
 from darlib.columns import among, filled, grouped
 from darlib.exchange import Count, Output, OutputFile
-from darlib.ingest import exchanges, profiles
-from darlib.ingest.exchanges import CHANGED_PARTS, ERASURES, OUTDATED_HISTORY, PART_SIZES, POSTS, THREADS
+from darlib.ingest import profiles
+from darlib.ingest.exchanges import (
+    CHANGED_PARTS,
+    ERASURES,
+    OUTDATED_HISTORY,
+    PART_SIZES,
+    POST_WEIGHT,
+    POSTS,
+    THREADS,
+    Edit,
+)
 from darlib.output import layout
 from darlib.output.run import Run
 from darlib.storage import tables
@@ -46,21 +55,21 @@ def merge(
     if run.history and not run.settings.rebuild:
         yield OUTDATED_HISTORY.rows(author_key=Threads(before).key("author"), thread_key=Threads(before).thread_key)
 
-    if len(theirs := edited(exchanges.ERASED, exchanges.KEPT_OUT, exchanges.STILL_KEPT_OUT)):
+    if len(theirs := edited(Edit.ERASED, Edit.KEPT_OUT, Edit.STILL_KEPT_OUT)):
         digests = erased.digests("thread_id", _openers(theirs, Threads.ordered(pa.concat_tables([before, incoming]))))
         yield ERASURES.rows(digests)
         erased = erased.including(digests)
     if len(before):
-        leaving = edited(exchanges.MOVED, exchanges.DELETED, exchanges.ABSENT, exchanges.ERASED)
+        leaving = edited(Edit.MOVED, Edit.DELETED, Edit.ABSENT, Edit.ERASED)
         before = before.filter(~among(post_names(before), post_names(leaving), post_names(incoming)))
-        incoming = pa.concat_tables([_corrected(before, edited(exchanges.CORRECTED)), incoming])
+        incoming = pa.concat_tables([_corrected(before, edited(Edit.CORRECTED)), incoming])
     posts = erased.without_traces(incoming)
     order = thread_order(posts)
     threads = Threads(posts.take(order[filled(posts["part"], 0)[order].argsort(stable=True)]))
 
     yield from _store(run, pa.concat_tables([stored.filter(~touched), threads.posts]), packed, changed_parts)
     yield THREADS.rows(profiles.applied(run, threads.posts))
-    thread_ids, moved = by_part(outdated, "thread_id"), by_part(edited(exchanges.MOVED), "post_id")
+    thread_ids, moved = by_part(outdated, "thread_id"), by_part(edited(Edit.MOVED), "post_id")
     yield CHANGED_PARTS.rows(
         part=list(packed),
         thread_ids=[thread_ids[part][0].to_pylist() if part in thread_ids else [] for part in packed],
@@ -81,7 +90,7 @@ def _stored(run: Run, parts: list[int], whole_parts: set[int], keys: np.ndarray)
 
 
 def _store(run: Run, posts: pa.Table, packed: dict[int, Blocks], changed: Collection[int]) -> Iterator[Output]:
-    weights = filled(pc.binary_length(posts["text"]), 0) + exchanges.POST_WEIGHT
+    weights = filled(pc.binary_length(posts["text"]), 0) + POST_WEIGHT
     rows = by_part(posts.append_column("key", [Threads(posts).thread_key]).append_column("weight", [weights]))
     sizes = []
     for part, blocks in packed.items():

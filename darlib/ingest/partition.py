@@ -13,16 +13,13 @@ from darlib.columns import among, filled, whole
 from darlib.exchange import Count, Output, count_values
 from darlib.ingest.exchanges import (
     ABSENCES,
-    ABSENT,
     CHECKED_EDITS,
     ERASURES,
-    KEPT_OUT,
-    MISSED,
     NEW_THREADS,
     PART_EDITS,
     ROUTES,
-    STILL_KEPT_OUT,
     THREAD_SAMPLE,
+    Edit,
 )
 from darlib.output.index import THREAD_INDEX
 from darlib.output.run import Run, bucket_file
@@ -52,11 +49,11 @@ def locate(run: Run, bucket: int, arrivals: pa.Table, edits: pa.Table, renamed: 
 
     # An erased author's post whose thread is unknown opened that thread.
     kind = filled(edits["kind"], 0)
-    if (opens := (kind == KEPT_OUT) & filled(edits["may_open"], False)).any():
+    if (opens := (kind == Edit.KEPT_OUT) & filled(edits["may_open"], False)).any():
         opens &= ~among(edits["thread_key"], written["thread_key"], *stored)
         yield ERASURES.rows(run.erased.digests("thread_id", edits.filter(opens)))
     # One that was kept out before matters only to a thread that changes anyway.
-    edits = edits.filter((kind != STILL_KEPT_OUT) | among(edits["thread_key"], written["thread_key"]))
+    edits = edits.filter((kind != Edit.STILL_KEPT_OUT) | among(edits["thread_key"], written["thread_key"]))
     yield from _check_absences(edits, threads)
 
     new = written.filter(~among(written["thread_key"], *stored))
@@ -72,9 +69,9 @@ def _check_absences(edits: pa.Table, threads: pa.Table) -> Iterator[Output]:
     has_all_posts = filled(threads["count_all"], 0) >= filled(threads["thread_size_max"], 0)
     incomplete = threads["thread_key"].filter(~(filled(threads["may_open_any"], False) & has_all_posts))
     kind = filled(edits["kind"], 0)
-    absent = np.isin(kind, (ABSENT, MISSED))
+    absent = np.isin(kind, (Edit.ABSENT, Edit.MISSED))
     gone = absent & ~among(edits["thread_key"], incomplete)
-    deleted = gone & (kind == ABSENT)
+    deleted = gone & (kind == Edit.ABSENT)
     yield from (ABSENCES.rows(edits.filter(gone)), CHECKED_EDITS.rows(edits.filter(~absent | deleted)))
     yield count_values("absent", edits["forum"].filter(gone))
     yield count_values("deleted_as_absent", edits["forum"].filter(deleted))

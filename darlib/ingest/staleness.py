@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from darlib.columns import Column, filled, pack, to_bytes
+from darlib.ingest.exchanges import Edit
 from darlib.output.catalog import Dump
-from darlib.output.index import ABSENT, DELETED
 from darlib.threads import NEVER
 
 
@@ -51,8 +51,8 @@ def is_stale(new: pa.Table, old: pa.Table, dump: Dumps) -> np.ndarray:
     # A row without an edit time is older than the stored edit, unless its dump is newer than that.
     is_older = np.where(is_dated, edited, dump.newest) < stored_edit
     reverts = seen & (edited <= stored_edit) & (dump.newest <= changed_at)
-    undeletes = (gone == DELETED) & (edited <= np.maximum(stored_edit, changed_at))
-    reappears = (gone == ABSENT) & (dump.is_replay | (dump.newest < changed_at))
+    undeletes = (gone == Edit.DELETED) & (edited <= np.maximum(stored_edit, changed_at))
+    reappears = (gone == Edit.ABSENT) & (dump.is_replay | (dump.newest < changed_at))
     # Where in doubt a deletion counts: a post may be deleted, restored and deleted again by the very same row.
     outdated_deletion = (is_dated & is_older) | (seen & dump.is_replay)
     return np.where(filled(new["deleted"], False), outdated_deletion, is_older | reverts | undeletes | reappears)

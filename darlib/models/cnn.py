@@ -14,8 +14,9 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from darlib.columns import Column, Ragged, among
-from darlib.compiled import compiled
+from darlib.compiled import compiled, prefetch_row
 from darlib.history.glove import max_pool
+from darlib.models.layers import Linear
 from darlib.models.settings import EncoderSettings
 from darlib.text.tokens import PAD, UNKNOWN, Vocabulary, paper_words, without_accents
 
@@ -36,7 +37,7 @@ class CNN(nn.Module):
         self.embeddings = nn.Parameter(torch.zeros(len(vocabulary), settings.embedding))
         self.convolutions: Any = nn.ModuleList(nn.Conv1d(settings.embedding, settings.filters, w) for w in self.widths)
         if settings.sentence_layer:
-            self.sentence = nn.Linear(filters, settings.sentence_layer)
+            self.sentence = Linear(filters, settings.sentence_layer)
         # Tap k is columns taps[k]:taps[k + 1] of the table. The widest filters come first, so it adds to a prefix.
         self.taps = np.cumsum([0, *(settings.filters * sum(w > k for w in self.widths) for k in range(self.widths[0]))])
         self._frozen: tuple[np.ndarray, np.ndarray] | None = None
@@ -110,6 +111,7 @@ class CNN(nn.Module):
         filters = torch.from_numpy(np.concatenate([np.arange(size) for size in np.diff(self.taps)]))
         largest = torch.maximum(table.amax(0), -table.amin(0))
         scale = torch.full([self.taps[1]], 1e-12).scatter_reduce(0, filters, largest, "amax") / 127
+        table[PAD] = 0  # what a filter sees past the end of a post
         self._frozen = table.div_(scale[filters]).round_().to(torch.int8).numpy(), scale.numpy()
 
 
@@ -138,11 +140,10 @@ def _sentences(ends_sentence: np.ndarray, ids: np.ndarray, offsets: np.ndarray) 
 
 
 @numba.njit(inline="always")
-def _sum_taps(sums: np.ndarray, table: np.ndarray, taps: np.ndarray, ids: np.ndarray, at: int, end: int) -> None:
-    row = table[ids[at]]
-    for f in range(len(sums)):
-        sums[f] = row[f]
-    for tap in range(1, min(len(taps) - 1, end - at)):
+def _add_taps(
+    sums: np.ndarray, table: np.ndarray, taps: np.ndarray, ids: np.ndarray, at: int, end: int, first: int
+) -> None:
+    for tap in range(first, min(len(taps) - 1, end - at)):
         row = table[ids[at + tap], taps[tap] : taps[tap + 1]]
         for f in range(len(row)):
             sums[f] += row[f]
@@ -152,14 +153,26 @@ def _sum_taps(sums: np.ndarray, table: np.ndarray, taps: np.ndarray, ids: np.nda
 def _pool_frozen(
     table: np.ndarray, scale: np.ndarray, bias: np.ndarray, taps: np.ndarray, ids: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray:
+    """The first three taps are added and pooled in one loop. Unsigned indexes spare Numba a test for negative ones."""
     pooled = np.empty((len(offsets) - 1, taps[1]), np.float32)
-    peak, sums = np.empty(taps[1], np.int16), np.empty(taps[1], np.int16)
+    ones, twos, threes = np.append(np.diff(taps), [0, 0]).astype(np.uint64)[:3]  # the filters with at least so many
+    peak, further = np.empty(taps[1], np.int16), np.zeros(taps[1], np.int16)
     for post in range(len(pooled)):
-        peak[:] = -32768
-        for at in range(offsets[post], offsets[post + 1]):
-            _sum_taps(sums, table, taps, ids, at, offsets[post + 1])
-            for f in range(len(sums)):
-                peak[f] = max(peak[f], sums[f])
+        peak[:], end = -32768, offsets[post + 1]
+        for at in range(offsets[post], end):
+            prefetch_row(table, ids[min(at + 6, len(ids) - 1)])
+            if len(taps) > 4:
+                further[:] = 0
+                _add_taps(further, table, taps, ids, at, end, 3)
+            a, b, c = ids[at], ids[at + 1] if at + 1 < end else PAD, ids[at + 2] if at + 2 < end else PAD
+            for f in range(threes):
+                peak[f] = max(
+                    peak[f], np.int16(table[a, f] + table[b, ones + f] + table[c, ones + twos + f] + further[f])
+                )
+            for f in range(threes, twos):
+                peak[f] = max(peak[f], np.int16(table[a, f] + table[b, ones + f]))
+            for f in range(twos, ones):
+                peak[f] = max(peak[f], np.int16(table[a, f]))
         out, has_tokens = pooled[post], np.float32(offsets[post] < offsets[post + 1])
         for f in range(len(out)):
             out[f] = max(peak[f] * scale[f] + bias[f], np.float32(0)) * has_tokens
@@ -172,7 +185,8 @@ def _peak_starts(table: np.ndarray, taps: np.ndarray, ids: np.ndarray, offsets: 
     for post in range(len(starts)):
         start, peak = starts[post], np.full(len(sums), -np.inf, np.float32)
         for at in range(offsets[post], offsets[post + 1]):
-            _sum_taps(sums, table, taps, ids, at, offsets[post + 1])
+            sums[:] = 0
+            _add_taps(sums, table, taps, ids, at, offsets[post + 1], 0)
             for f in range(len(sums)):
                 start[f] = np.int32(at) if sums[f] > peak[f] else start[f]
                 peak[f] = max(peak[f], sums[f])

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from darlib.models.layers import Linear
+
 SPEAKER_RELATIONS = 4
 
 
@@ -11,9 +13,9 @@ class WeightedRGCN(nn.Module):
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.speaker = nn.Linear(inputs, SPEAKER_RELATIONS * outputs, bias=False)
-        self.label = nn.Linear(inputs, outputs, bias=False)
-        self.root = nn.Linear(inputs, outputs, bias=False)
+        self.speaker = Linear(inputs, SPEAKER_RELATIONS * outputs, bias=False)
+        self.label = Linear(inputs, outputs, bias=False)
+        self.root = Linear(inputs, outputs, bias=False)
 
     def forward(
         self, h_BND: Tensor, speaker_BN: Tensor, alpha_BNN: Tensor, labels: tuple[Tensor, Tensor] | None

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from darlib.models.graph import WeightedRGCN
+from darlib.models.layers import Linear, states
 from darlib.models.settings import ModelSettings
 
 
@@ -26,12 +27,12 @@ class HUH(nn.Module):
         self.onward = nn.LSTM(width, settings.hidden, batch_first=True)
         self.backward = nn.LSTM(width, settings.hidden, batch_first=True)
         self.dropout = nn.Dropout(settings.dropout)
-        self.classify = nn.Linear(width + state, acts)
+        self.classify = Linear(width + state, acts)
         if settings.graph:
-            self.attention = nn.Linear(state, state, bias=False)
-            self.similarity = nn.Linear(state, state, bias=False)
+            self.attention = Linear(state, state, bias=False)
+            self.similarity = Linear(state, state, bias=False)
             self.graph = WeightedRGCN(state, settings.graph)
-            self.classify_graph = nn.Linear(settings.graph, acts, bias=False)
+            self.classify_graph = Linear(settings.graph, acts, bias=False)
             nn.init.zeros_(self.classify_graph.weight)  # the second phase starts where the first ended
 
     def probabilities(self, logits: Tensor) -> Tensor:
@@ -47,7 +48,7 @@ class HUH(nn.Module):
         def mirrored(x: Tensor) -> Tensor:
             return x.flatten(0, 1).index_select(0, mirror).view(B, N, -1)
 
-        h_BND = torch.cat([self.onward(u_BNU)[0], mirrored(self.backward(mirrored(u_BNU))[0])], 2)  # 2, 3, 4
+        h_BND = torch.cat([states(self.onward, u_BNU), mirrored(states(self.backward, mirrored(u_BNU)))], 2)  # 2, 3, 4
         return h_BND, self.classify(self.dropout(torch.cat([u_BNU, h_BND], 2)))  # 5
 
     def label_nodes(self, h_BND: Tensor, p_BNS: Tensor, real_BN: Tensor, history: History) -> tuple[Tensor, Tensor]:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from darlib.columns import Ragged
 from darlib.models.huh import HUH
 from darlib.models.inputs import REPLY_ROLES, ROLES, TIMES, Batch
+from darlib.models.layers import Linear
 from darlib.models.next_act import NextAct
 from darlib.models.settings import ModelSettings
 from darlib.models.thread_state import ThreadState
@@ -41,9 +42,9 @@ class Network(nn.Module):
         self.dropout = nn.Dropout(settings.dropout)
         width = settings.projection or encoder.width + ROLES * settings.roles
         if settings.projection:
-            self.project = nn.Linear(encoder.width + ROLES * settings.roles, width)
+            self.project = Linear(encoder.width + ROLES * settings.roles, width)
         if settings.parent:
-            self.parent = nn.Linear(width, width, bias=False)
+            self.parent = Linear(width, width, bias=False)
             nn.init.zeros_(self.parent.weight)
         self.huh = HUH(settings, width, acts)
         self.next_act = NextAct(settings, width, acts)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from darlib.models.inputs import TIMES
+from darlib.models.layers import Linear, states
 from darlib.models.settings import ModelSettings, Reach
 
 
@@ -14,15 +15,15 @@ class NextAct(nn.Module):
     def __init__(self, settings: ModelSettings, width: int, acts: int) -> None:
         super().__init__()
         self.settings = settings
-        self.causal_head = nn.Linear(width + settings.hidden, acts)
+        self.causal_head = Linear(width + settings.hidden, acts)
         self.times = (TIMES.stop - TIMES.start) * settings.next_reads_time
         self.context_encoder = nn.GRU(width + 1 + self.times, settings.next_context, batch_first=True)
         self.act_encoder = nn.GRU(acts, settings.next_acts, batch_first=True)
         self.classify = nn.Sequential(
             nn.Dropout(settings.dropout),
-            nn.Linear(settings.next_context + settings.next_acts, settings.next_hidden),
+            Linear(settings.next_context + settings.next_acts, settings.next_hidden),
             nn.ReLU(),
-            nn.Linear(settings.next_hidden, acts + 1),
+            Linear(settings.next_hidden, acts + 1),
         )
 
     def causal_scores(self, u_BNU: Tensor, onward_BNH: Tensor) -> Tensor:
@@ -41,5 +42,5 @@ class NextAct(nn.Module):
 def _encode(encoder: nn.GRU, reach: Reach, content: Tensor, *always: Tensor) -> Tensor:
     x_BNX = torch.cat([torch.zeros_like(content) if reach == "none" else content, *always], 2)
     if reach == "last":
-        return encoder(x_BNX.flatten(0, 1)[:, None])[0].view(*x_BNX.shape[:2], -1)
-    return encoder(x_BNX)[0]
+        return states(encoder, x_BNX.flatten(0, 1)[:, None]).view(*x_BNX.shape[:2], -1)
+    return states(encoder, x_BNX)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from darlib.acts import STATES
 from darlib.models.inputs import ROLES
+from darlib.models.layers import Linear, states
 
 _NEVER = -1e4
 
@@ -15,14 +16,14 @@ _NEVER = -1e4
 class ThreadState(nn.Module):
     def __init__(self, size: int, width: int, acts: int) -> None:
         super().__init__()
-        self.read_post = nn.Linear(width + ROLES, size)
-        self.read_acts = nn.Linear(acts, size, bias=False)
+        self.read_post = Linear(width + ROLES, size)
+        self.read_acts = Linear(acts, size, bias=False)
         self.encoder = nn.GRU(size, size, batch_first=True)
-        self.implied = nn.Linear(2 * size, len(STATES))
-        self.judged = nn.Linear(2 * size, len(STATES))
+        self.implied = Linear(2 * size, len(STATES))
+        self.judged = Linear(2 * size, len(STATES))
         for weight in self.judged.parameters():
             nn.init.zeros_(weight)
-        self.pointer = nn.Linear(2 * size, 2 * size + 2)
+        self.pointer = Linear(2 * size, 2 * size + 2)
 
     def forward(
         self, u_BNU: Tensor, roles_BNR: Tensor, acts_BNS: Tensor, counts_BN: Tensor, replies_BNN: Tensor
@@ -34,7 +35,7 @@ class ThreadState(nn.Module):
         """
         x_BNX = (self.read_post(torch.cat([u_BNU, roles_BNR], 2)) + self.read_acts(acts_BNS)).relu()
         x_BNX = x_BNX.take_along_dim((~counts_BN).byte().argsort(dim=1, stable=True)[..., None], 1)
-        h_BND = torch.cat([x_BNX, self.encoder(x_BNX)[0]], 2).take_along_dim(counts_BN.cumsum(1)[..., None] - 1, 1)
+        h_BND = torch.cat([x_BNX, states(self.encoder, x_BNX)], 2).take_along_dim(counts_BN.cumsum(1)[..., None] - 1, 1)
         implied_BNC = self.implied(h_BND)
 
         query, key, praise, haste = self.pointer(h_BND).split([x_BNX.shape[2], x_BNX.shape[2], 1, 1], 2)

@@ -47,8 +47,14 @@ class Commit(msgspec.Struct):
 
 def stage(folder: str, file: OutputFile) -> StagedFile:
     """Each gets a name of its own, so a task that runs twice cannot replace what its first run wrote."""
-    storage.write(f"{folder}/{(name := f'files/{uuid.uuid4().hex}')}", memoryview(file.content))
+    name = f"files/{uuid.uuid4().hex}"
+    storage.write(f"{folder}/{name}", memoryview(file.content), durable=False)
     return StagedFile(file.wave, file.path, name)
+
+
+def sync(folder: str, files: list[StagedFile]) -> None:
+    """Makes staged files survive a power cut."""
+    storage.sync([f"{folder}/{file.name}" for file in files])
 
 
 def _catalog(run: Run, counts: Counts, sizes: pa.Table) -> Catalog:
@@ -106,6 +112,7 @@ def commit(run: Run, staged: staging.Staging, files: list[StagedFile], confirm_l
         files = [*files, *(StagedFile("final", f"{layout.MODEL}/{name}", f"model/{name}") for name in run.model.files)]
     if {f"{staged.uri}/{file.name}" for file in files} - {file.uri for file in storage.walk(staged.uri)}:
         raise DarError(f"files went missing in {staged.uri}, so nothing was published. Run again")
+    storage.sync([f"{staged.uri}/files"])
     committed = Commit(run.id, staged.fingerprint, [] if run.history else ["_state/history"], run.migrates, files)
     # It is written in staging and then moved, so that a kill leaves no draft among the state.
     storage.write(draft := f"{staged.uri}/commit", msgspec.json.encode(committed))

@@ -13,10 +13,8 @@ _INT, _TEXT = pa.int64(), pa.string()
 POST = {"post_key": _INT, "forum": _TEXT, "post_id": _TEXT, "thread_id": _TEXT}
 VERSION = {"author_key": _INT, "created_at": TIME, "updated_at": TIME, "content": _INT, "sequence": _INT}
 VERSION |= {"views": _INT, "subject": _INT}  # the subject of a mail, as a hash
-DELETED, ABSENT = 2, 3
-"""Why a post is gone: a row said so, or a whole dump lacked it."""
 _FATE = {
-    "gone": _INT,  # null, DELETED or ABSENT
+    "gone": _INT,  # null, or why the post is gone: Edit.DELETED or Edit.ABSENT
     "past": pa.binary(),  # the hashes of earlier contents
     "changed_at": TIME,  # the forum's newest time when the post last changed
     "missed_in": _INT,  # the fingerprint of the dump that lacked it, beside unreadable rows

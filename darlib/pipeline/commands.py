@@ -102,10 +102,10 @@ def _change(
             row = record.row(request, run, staged.started_at, counts, runner.seconds)
             if settings.dry_run:
                 return row
-            own = commit.own_files(
-                steps.with_erasures(runner, run), counts, runner.collected(exchanges.PART_SIZES), row
-            )
-            commit.commit(run, staged, runner.files() + [commit.stage(staged.uri, file) for file in own], lock.confirm)
+            run, sizes = steps.with_erasures(runner, run), runner.collected(exchanges.PART_SIZES)
+            own = [commit.stage(staged.uri, file) for file in commit.own_files(run, counts, sizes, row)]
+            commit.sync(staged.uri, own)
+            commit.commit(run, staged, runner.files() + own, lock.confirm)
         commit.publish(out)
     return row
 

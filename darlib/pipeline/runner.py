@@ -3,6 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from itertools import groupby
 from typing import NamedTuple, Protocol
@@ -13,6 +14,7 @@ from tqdm import tqdm
 
 from darlib import storage
 from darlib.exchange import Counts, Exchange
+from darlib.output import commit
 from darlib.output.commit import StagedFile
 from darlib.output.run import Run
 from darlib.output.staging import JOURNAL, Staging
@@ -45,6 +47,10 @@ class _Step(NamedTuple):
     reports: list[Report]
 
 
+def _read_by(stages: Iterable[Stage]) -> set[str]:
+    return {exchange.name for stage in stages for exchange in stage.reads}
+
+
 class Runner:
     """A step runs one task for each shard. Where it can, it runs several stages in that task, with no file between."""
 
@@ -56,10 +62,11 @@ class Runner:
         # Separate jobs share only the staging folder. So do a training's workers, whatever the engine.
         self.splits_jobs = folder is None or only is not None or plan[-1].job == "training"
         self.publishes = plan[-1].job == "second_pass"
-        self.journal = f"{staging.uri if self.splits_jobs else staging.scratch}/{JOURNAL}"
+        self.durable = f"{staging.uri}/handed_over" if self.splits_jobs else staging.scratch
+        """The folder from which a run can resume. The journal is written whenever all rows still needed are there."""
         self.steps: list[_Step] = []
         with suppress(FileNotFoundError, msgspec.DecodeError):
-            self.steps = msgspec.msgpack.decode(storage.read(self.journal), type=list[_Step])
+            self.steps = msgspec.msgpack.decode(storage.read(f"{self.durable}/{JOURNAL}"), type=list[_Step])
         self.step = 0
         self.pieces: list[Piece] = []
         self.counts: Counts = defaultdict(Counter)
@@ -72,28 +79,26 @@ class Runner:
             self._step(run, shards, list(fused))
 
     def _step(self, run: Run, shards: list[int], stages: list[Stage]) -> None:
+        """A step that the journal has is not run again, but its results are taken up in the same way."""
         last = stages[-1]
         later = self.plan[[stage.name for stage in self.plan].index(last.name) + 1 :]
         replaced = {exchange.name for exchange in last.writes if exchange in last.reads}
-        needed = {exchange.name for stage in later for exchange in stage.reads}
+        needed = _read_by([last, *later] if replaced else later)
         if is_new := self.step == len(self.steps):
-            handed_over = {exchange.name for stage in later if stage.job != last.job for exchange in stage.reads}
-            destinations = dict.fromkeys(needed | replaced, Destination(self.folder))
+            destinations = dict.fromkeys(needed, Destination(self.folder, is_compressed=self.folder is None))
             if self.splits_jobs:
-                destinations |= dict.fromkeys(handed_over, Destination(f"{self.staging.uri}/handed_over", True))
+                handed_over = _read_by(stage for stage in later if stage.job != last.job)
+                destinations |= dict.fromkeys(handed_over, Destination(self.durable, is_compressed=True))
             task = Task(run, self.step, stages, destinations, self.staging.uri if self.publishes else None)
             self.steps.append(self._run(task, shards))
-        self._add_up(self.steps[self.step])
-
-        needed |= {exchange.name for exchange in last.reads} if replaced else set()
-        before, kept = self.pieces, needed - replaced
+        step, before, kept = self.steps[self.step], self.pieces, needed - replaced
         self.pieces = [piece for piece in before if piece.exchange in kept]
-        self.pieces += (piece for report in self.steps[self.step].reports for piece in report.pieces)
+        self.pieces += (piece for report in step.reports for piece in report.pieces)
         self.step += 1
+        self._add_up(step)
         if is_new:
-            shared = f"{self.staging.uri}/handed_over" if self.splits_jobs else self.staging.scratch
-            if all(piece.uri.startswith(shared) for piece in self.pieces):
-                storage.write(self.journal, msgspec.msgpack.encode(self.steps), durable=False)
+            if all(piece.uri.startswith(self.durable) for piece in self.pieces):
+                storage.write(f"{self.durable}/{JOURNAL}", msgspec.msgpack.encode(self.steps), durable=False)
             self.engine.release({piece.step for piece in self.pieces if not piece.uri})
             for uri in {piece.uri for piece in before if piece.exchange not in kept}:
                 if uri.startswith(self.staging.scratch):
@@ -102,15 +107,20 @@ class Runner:
     def _run(self, task: Task, numbers: list[int]) -> _Step:
         if self.only not in (None, task.stages[0].job):
             raise OtherJobError(task.stages[0].job)
-        began, read = time.monotonic(), [exchange for stage in task.stages for exchange in stage.reads]
-        pieces = self.pieces_by_shard(*read)
+        began, pieces = time.monotonic(), self.pieces_by_shard(*(one for stage in task.stages for one in stage.reads))
         shards = [Shard(number, pieces[ALL_SHARDS] + pieces[number]) for number in numbers]
         done = self.engine.map(task, shards) if shards else iter(())
-        reports = list(tqdm(done, task.name, len(shards), leave=False, disable=None, unit="shard"))
-        return _Step(time.monotonic() - began, sorted(reports, key=lambda report: report.shard))
+        with ThreadPoolExecutor(1) as pool:  # the driver waits for the disk, so that no worker has to
+            shown = tqdm(done, task.name, len(shards), leave=False, disable=None, unit="shard")
+            reports = sorted(pool.map(self._synced, shown), key=lambda report: report.shard)
+        return _Step(time.monotonic() - began, reports)
+
+    def _synced(self, report: Report) -> Report:
+        commit.sync(self.staging.uri, report.files)
+        return report
 
     def _add_up(self, step: _Step) -> None:
-        """The stages of one task share its wall time by their own."""
+        """A step's wall time is divided among its stages by the time that each took in the tasks."""
         total = sum(sum(report.seconds.values()) for report in step.reports)
         for report in step.reports:
             for section, name, amount in report.counts:
@@ -135,13 +145,11 @@ class Runner:
         """Those for which rows wait, the largest first, so that no worker starts a long task last."""
         return [shard for shard, _ in self.sizes(*exchanges).most_common()]
 
-    def _reports(self) -> Iterator[Report]:
-        return (report for step in self.steps[: self.step] for report in step.reports)
-
     def collected(self, exchange: Exchange) -> pa.Table:
         """All rows so far of an exchange that is for the driver."""
-        found = (content for report in self._reports() for name, content in report.collected if name == exchange.name)
+        reports = (report for step in self.steps[: self.step] for report in step.reports)
+        found = (content for report in reports for name, content in report.collected if name == exchange.name)
         return joined(exchange, map(tables.from_stream, found))
 
     def files(self) -> list[StagedFile]:
-        return [file for report in self._reports() for file in report.files]
+        return [file for step in self.steps for report in step.reports for file in report.files]

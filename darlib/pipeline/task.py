@@ -4,10 +4,9 @@ import time
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from typing import BinaryIO, NamedTuple
 
 import msgspec
@@ -32,21 +31,19 @@ class Piece(NamedTuple):
     step: int
     shard: int
     rows: int
-    uri: str
+    uri: str = ""
     """The file that holds it from `start` to `stop`. Empty where the engine holds it."""
-    start: int
-    stop: int
+    start: int = 0
+    stop: int = 0
 
     def read(self) -> pa.Table:
         try:
             if storage.is_s3(self.uri):
-                table = tables.from_stream(storage.read(self.uri, range(self.start, self.stop)))
-            else:
-                with pa.memory_map(self.uri) as file:
-                    table = tables.from_stream(file.read_buffer()[self.start : self.stop])
+                return tables.from_stream(storage.read(self.uri, range(self.start, self.stop)))
+            with pa.memory_map(self.uri) as file:
+                return tables.from_stream(file.read_buffer()[self.start : self.stop])
         except (OSError, pa.ArrowInvalid) as error:  # these files are not synced, so a power cut can tear one
             raise DarError(f"the work in {self.uri} is missing or damaged: {error}. Run again") from error
-        return table
 
 
 class Shard(NamedTuple):
@@ -104,7 +101,7 @@ class Task:
         return any(stage.job not in SPARK_JOBS for stage in self.stages)
 
     def __call__(self, shard: Shard) -> Report:
-        """For an engine that keeps every exchange in files."""
+        """Runs it for an engine that keeps every exchange in files."""
         report, inputs = Report(shard.number), defaultdict(list)
         found = storage.overlapped(shard.pieces[0].uri if shard.pieces else "", Piece.read, shard.pieces)
         for piece in shard.pieces:
@@ -120,58 +117,57 @@ class Task:
             expected[piece.exchange] += piece.rows
         if lost := [name for name, rows in expected.items() if sum(map(len, inputs[name])) != rows]:
             raise DarError(f"rows of {lost[0]} went missing on their way to {self.name}. Run again")
-        staged: list[Future[commit.StagedFile]] = []
         with ExitStack() as opened, ThreadPoolExecutor(storage.THREADS) as pool:
-            send = partial(self._send, report, opened, {})
+            sender, staged = _Sender(self, report, opened), []
             for at, stage in enumerate(self.stages):
                 began, later = time.monotonic(), {one.name for other in self.stages[at + 1 :] for one in other.reads}
-                # Each input is freed as soon as no stage needs it.
+                # An input is freed as soon as no stage needs it.
                 read = (
-                    joined(one, inputs[one.name] if one.name in later else inputs.pop(one.name, ()))
-                    for one in stage.reads
+                    joined(one, (inputs.get if one.name in later else inputs.pop)(one.name, ())) for one in stage.reads
                 )
                 for output in stage.function(self.run, shard.number, *read, **stage.arguments):
                     match output:
                         case Count(section, amounts):
-                            report.counts += [
-                                (section, name, int(amount)) for name, amount in amounts.items() if amount
-                            ]
+                            report.counts += [(section, name, int(n)) for name, n in amounts.items() if n]
                         case OutputFile() if self.staging:
                             staged.append(pool.submit(commit.stage, self.staging, output))
                         case Rows(exchange, table) if len(table):
                             assert exchange in stage.writes, f"{stage.name} does not declare {exchange.name}"
                             if exchange.name in later:
                                 inputs[exchange.name].append(table)
-                            yield from send(exchange, table)
+                            yield from sender.send(exchange, table)
                 report.seconds[stage.name] = time.monotonic() - began
         report.files = [file.result() for file in staged]
 
-    def _send(
-        self,
-        report: Report,
-        opened: ExitStack,
-        files: dict[str, tuple[str, BinaryIO]],
-        exchange: Exchange,
-        table: pa.Table,
-    ) -> Iterator[Message]:
-        if exchange.by == DRIVER:
-            report.collected.append((exchange.name, tables.to_stream(table)))
-        if exchange.name not in self.destinations:
+
+class _Sender:
+    """Cuts a task's rows into a piece for each shard. It writes one file for each exchange, under a new name."""
+
+    def __init__(self, task: Task, report: Report, opened: ExitStack) -> None:
+        self.task, self.report, self.opened = task, report, opened
+        self.files: dict[str, tuple[str, BinaryIO]] = {}
+
+    def send(self, exchange: Exchange, table: pa.Table) -> Iterator[Message]:
+        name, _, by = exchange
+        if by == DRIVER:
+            self.report.collected.append((name, tables.to_stream(table)))
+        if name not in self.task.destinations:
             return
-        if exchange.by in (SAME_SHARD, EVERY_SHARD):
-            groups = {report.shard if exchange.by == SAME_SHARD else ALL_SHARDS: table}
+        if by in (SAME_SHARD, EVERY_SHARD):
+            groups = {self.report.shard if by == SAME_SHARD else ALL_SHARDS: table}
         else:
-            groups = grouped(table, self.run.shard_of(exchange.by, filled(table[exchange.by], 0)))
-        folder, is_compressed = self.destinations[exchange.name]
-        if folder and exchange.name not in files:
-            uri = f"{folder}/{exchange.name}-{uuid.uuid4().hex}"
-            files[exchange.name] = uri, opened.enter_context(storage.create(uri, durable=False))
+            groups = grouped(table, self.task.run.shard_of(by, filled(table[by], 0)))
+        folder, is_compressed = self.task.destinations[name]
+        if folder and name not in self.files:
+            uri = f"{folder}/{name}-{uuid.uuid4().hex}"
+            self.files[name] = uri, self.opened.enter_context(storage.create(uri, durable=False))
         for shard, rows in groups.items():
+            piece = Piece(name, self.task.step, shard, len(rows))
             if folder:
-                uri, file = files[exchange.name]
+                uri, file = self.files[name]
                 start = file.tell()
                 tables.write_stream(file, rows, is_compressed)
-                report.pieces.append(Piece(exchange.name, self.step, shard, len(rows), uri, start, file.tell()))
+                piece = piece._replace(uri=uri, start=start, stop=file.tell())
             else:
-                report.pieces.append(Piece(exchange.name, self.step, shard, len(rows), "", 0, 0))
-                yield Message(exchange.name, shard, tables.to_stream(rows))
+                yield Message(name, shard, tables.to_stream(rows, is_compressed))
+            self.report.pieces.append(piece)

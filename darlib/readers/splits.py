@@ -46,8 +46,13 @@ class Unpacked(NamedTuple):
 
 
 def _open(file: InputFile) -> IO[bytes]:
+    start, stop = file.span or (0, file.size)
     try:
-        return io.BytesIO(storage.read(file.uri)) if file.size < HEAD_BYTES else storage.open_file(file.uri)
+        if file.size < HEAD_BYTES:
+            return io.BytesIO(storage.read(file.uri))
+        return storage.open_file(
+            file.uri, range(max(start - 1, 0), stop + 2 * HEAD_BYTES)
+        )  # its last record ends later
     except OSError as error:
         raise DarError(f"{file.uri}: {error.strerror}. Check the path and its permissions") from error
 
@@ -78,7 +83,7 @@ def _list(inputs: Sequence[str]) -> list[InputFile]:
 
 def _look(file: InputFile, settings: ReadSettings) -> Source:
     """The file's start, as it is stored."""
-    with _open(file) as opened:
+    with _open(msgspec.structs.replace(file, span=(0, 0))) as opened:
         return Source(file.uri, opened.read, _reading([], settings))
 
 

@@ -31,9 +31,9 @@ def absolute(uri: str) -> str:
     return _backend(uri).absolute(uri)
 
 
-def open_file(uri: str) -> BinaryIO:
-    """A seekable binary file. Raises FileNotFoundError."""
-    return _backend(uri).open_file(uri)
+def open_file(uri: str, ahead: range = range(0)) -> BinaryIO:
+    """A seekable binary file, which fetches the bytes in `ahead` by few requests. Raises FileNotFoundError."""
+    return _backend(uri).open_file(uri, ahead)
 
 
 def read(uri: str, span: range | None = None) -> bytes:
@@ -49,6 +49,11 @@ def create(uri: str, durable: bool = True) -> AbstractContextManager[BinaryIO]:
 def write(uri: str, data: bytes | memoryview, durable: bool = True) -> None:
     with create(uri, durable) as file:
         file.write(data)
+
+
+def sync(uris: Sequence[str]) -> None:
+    """Makes these files' contents, and these folders' lists of files, survive a power cut."""
+    disk.sync([uri for uri in uris if not is_s3(uri)])
 
 
 def overlapped[T, R](uri: str, load: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

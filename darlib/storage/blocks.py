@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from darlib.columns import among, filled, run_offsets, whole
+from darlib.schema import columns_of
 from darlib.storage import tables
 
 _SCHEMA = pa.schema({"keys": pa.list_(pa.int64()), "rows": pa.int64(), "weight": pa.int64(), "data": pa.large_binary()})
@@ -15,7 +16,8 @@ _ROWS_A_BLOCK = 400
 
 
 def _packed(rows: pa.Table) -> bytes:
-    # The rows are copied, since a slice would be padded with its neighbour's bytes, which may be erased later.
+    """Without the columns that are null. The rows are copied, as a slice would be padded with its neighbour's bytes."""
+    rows = rows.select([name for name, column in columns_of(rows).items() if column.null_count < len(rows)])
     return tables.to_stream(rows.take(np.arange(len(rows))), is_compressed=True)
 
 
@@ -46,7 +48,7 @@ class Blocks:
 
     def unpack(self, schema: pa.Schema) -> pa.Table:
         blocks = [tables.from_stream(data.as_buffer()) for data in self.table["data"]]
-        # A block of an older format lacks the newer columns, which are then null.
+        # The columns that a block lacks are null. So are those that its format did not have yet.
         return pa.concat_tables([schema.empty_table(), *blocks], promote_options="default").combine_chunks()
 
     def including(self, rows: pa.Table, keys: np.ndarray, weights: np.ndarray) -> Blocks:

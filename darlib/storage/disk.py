@@ -31,7 +31,7 @@ def absolute(uri: str) -> str:
     return os.path.abspath(uri)
 
 
-def open_file(uri: str) -> BinaryIO:
+def open_file(uri: str, ahead: range) -> BinaryIO:
     return open(uri, "rb")
 
 
@@ -83,8 +83,7 @@ def move(sources: Sequence[str], targets: Sequence[str]) -> None:
     for source, target in zip(sources, targets, strict=True):
         with suppress(FileNotFoundError):
             os.replace(source, target)
-    with ThreadPoolExecutor(THREADS) as pool:
-        list(pool.map(_sync, folders))
+    sync(list(folders))
 
 
 def delete(uri: str) -> None:
@@ -116,8 +115,13 @@ def lock(uri: str) -> Iterator[Callable[[], object]]:
                     folder.rmdir()
 
 
-def _sync(folder: Path | str) -> None:
-    handle = os.open(folder, os.O_RDONLY)
+def sync(uris: Sequence[str]) -> None:
+    with ThreadPoolExecutor(THREADS) as pool:
+        list(pool.map(_sync, uris))
+
+
+def _sync(uri: Path | str) -> None:
+    handle = os.open(uri, os.O_RDONLY)
     try:
         os.fsync(handle)
     finally:

@@ -16,6 +16,7 @@ from darlib.storage.s3_client import BUSY, TRANSFERS, attempts, call, client, ex
 from darlib.storage.s3_lease import lock
 
 __all__ = ["lock"]
+_WINDOW = 32 << 20
 
 
 def _get(uri: str, **arguments: str) -> bytes:
@@ -37,8 +38,9 @@ def _get(uri: str, **arguments: str) -> bytes:
 class _Ranges(io.RawIOBase):
     """One version of an object, read by ranged requests."""
 
-    def __init__(self, file: File) -> None:
-        self.file, self.at = file, 0
+    def __init__(self, file: File, ahead: range) -> None:
+        self.file, self.ahead, self.at = file, ahead, 0
+        self.fetched, self.content = range(0), memoryview(b"")
 
     def readable(self) -> bool:
         return True
@@ -51,24 +53,30 @@ class _Ranges(io.RawIOBase):
         return self.at
 
     def readinto(self, buffer: Any) -> int:
-        count = max(min(len(buffer), self.file.size - self.at), 0)
-        if count:
-            span = f"bytes={self.at}-{self.at + count - 1}"
-            buffer[:count] = _get(self.file.uri, Range=span, IfMatch=self.file.version)
-            self.at += count
-        return count
+        if self.at >= self.file.size:
+            return 0
+        if self.at not in self.fetched:
+            stop = max(self.at + len(buffer), min(self.ahead.stop, self.at + _WINDOW) if self.at in self.ahead else 0)
+            self.fetched = range(self.at, min(stop, self.file.size))
+            span = f"bytes={self.at}-{self.fetched[-1]}"
+            self.content = memoryview(_get(self.file.uri, Range=span, IfMatch=self.file.version))
+        data = self.content[self.at - self.fetched.start :][: len(buffer)]
+        buffer[: len(data)] = data
+        self.at += len(data)
+        return len(data)
 
     def readall(self) -> bytes:
-        return self.read(max(self.file.size - self.at, 0))
+        self.ahead = range(self.file.size)
+        return super().readall()
 
 
 def absolute(uri: str) -> str:
     return uri.rstrip("/")
 
 
-def open_file(uri: str) -> BinaryIO:
+def open_file(uri: str, ahead: range) -> BinaryIO:
     head = call("head_object", uri)
-    return io.BufferedReader(_Ranges(File(uri, head["ContentLength"], head["ETag"])), buffer_size=1 << 20)
+    return io.BufferedReader(_Ranges(File(uri, head["ContentLength"], head["ETag"]), ahead), buffer_size=1 << 20)
 
 
 def read(uri: str, span: range | None) -> bytes:

@@ -44,10 +44,7 @@ def to_parquet(table: pa.Table) -> pa.Buffer:
     repeating = [name for name in table.column_names if name in _FEW_VALUES] + ["acts.list.element"]
     searched = [field.name for field in table.schema if field.name != "text" and not pa.types.is_floating(field.type)]
     pq.write_table(table, sink, compression="zstd", use_dictionary=repeating, write_statistics=searched)
-    content = sink.getvalue()
-    if pq.read_metadata(content).num_rows != len(table):
-        raise OSError("the Parquet writer lost rows")
-    return content
+    return sink.getvalue()
 
 
 def read_parquet(uri: str, columns: Sequence[str] | None = None) -> pa.Table:

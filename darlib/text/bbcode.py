@@ -10,7 +10,7 @@ _ELEMENTS = {
 }
 _AS_HTML = {name: element for element, names in _ELEMENTS.items() for name in names.split()}
 _PICTURES = "img|attach|attachment|media|youtube|video"
-CLOSING_TAG = rf"(?i)\[/({'|'.join(_AS_HTML)}|{_PICTURES})(?::\w+)*\]"
+CLOSING_TAG = rf"\[/(?i:({'|'.join(_AS_HTML)}|{_PICTURES}))(?::\w+)*\]"
 """phpBB adds an id of the post to each tag, as in [/quote:1a2b3c4d]."""
 STORED_AS_HTML = r"\[/\w+(:\w)?:[a-z0-9]{5,10}\]|<!-- (s\S+|[elmw]) --><(a|img) "
 """Up to version 3.1, phpBB stores a post with entities, and with its smilies and links as HTML."""

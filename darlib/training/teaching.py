@@ -30,18 +30,18 @@ def varied(threads: Threads, random: np.random.Generator) -> Threads:
     split, posts = pc.split_pattern(marked, "\0"), len(threads.posts)
     sentences = Ragged(np.arange(len(split.values)), split.offsets.to_numpy().astype(np.int64))
 
-    def strangers() -> np.ndarray:
+    def others_in_the_same_role() -> np.ndarray:
         role = 2 * threads.is_opener + threads.is_asker
         return np.lexsort((random.random(posts), role))[np.argsort(np.argsort(role, kind="stable"))]
 
     def one_of_each(rows: Ragged) -> np.ndarray:
         return rows.offsets[:-1] + random.integers(rows.lengths)
 
-    own = sentences.take(np.where(random.random(posts) < _SWAPPED, strangers(), np.arange(posts)))
+    own = sentences.take(np.where(random.random(posts) < _SWAPPED, others_in_the_same_role(), np.arange(posts)))
     kept, adding = random.random(len(own.values)) < _KEPT, np.flatnonzero(random.random(posts) < _ADDED)
     kept[one_of_each(own)] = True
     post = np.concatenate([np.repeat(np.arange(posts), own.lengths)[kept], adding])
-    chosen = np.concatenate([own.values[kept], one_of_each(sentences)[strangers()][adding]])
+    chosen = np.concatenate([own.values[kept], one_of_each(sentences)[others_in_the_same_role()][adding]])
     texts = pc.utf8_rtrim_whitespace(split.values.take(chosen[np.argsort(post, kind="stable")]))
     text = pc.binary_join(pa.ListArray.from_arrays(offsets_of(np.bincount(post)).astype(np.int32), texts), " ")
     return Threads(schema.changed(threads.posts, text=text))

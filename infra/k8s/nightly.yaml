@@ -29,5 +29,11 @@ spec:
                 - --config=/app/conf/cluster-tag.yaml
                 - --engine=local
                 - --set=workers=8 # a pod sees all of its node's cores, whatever its limit
+                - --set=scratch=/scratch
               resources:
                 limits: {cpu: "8", memory: 24Gi}
+              volumeMounts:
+                - {name: scratch, mountPath: /scratch}
+          volumes:
+            # It holds posts' text, and ends with the pod. docs/nightly.md says how much room a run needs.
+            - {name: scratch, emptyDir: {sizeLimit: 100Gi}}

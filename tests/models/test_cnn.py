@@ -1,5 +1,6 @@
 import numpy as np
 import pyarrow as pa
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -48,3 +49,11 @@ def test_accents_are_folded_unless_the_model_was_trained_without():
         cnn = tiny.model(encoder={"fold_accents": folds}).network.encoder
         plain, *accented = cnn.tokenise(pa.array(["camera", "Caméra", "came\u0301ra"])).values
         assert [token == plain for token in accented] == [folds, folds]
+
+
+@pytest.mark.parametrize("widths", [(1,), (2, 1), (3, 3), (3, 4, 5), (1, 7)])
+def test_the_frozen_table_holds_for_any_widths(widths):
+    cnn = tiny.model(encoder={"embedding": 6, "filters": 4, "widths": widths}).network.encoder
+    tokens = cnn.tokenise(pa.array([" ".join(tiny.WORDS[:length]) for length in range(12)]))
+    cnn.freeze()
+    torch.testing.assert_close(cnn.pool(tokens), cnn.plain(tokens), atol=0.03, rtol=0)

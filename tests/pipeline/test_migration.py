@@ -12,9 +12,9 @@ from darlib import schema
 from darlib.errors import DarError
 from darlib.output import layout
 from darlib.output.catalog import read_catalog
-from tests.pipeline.outputs import assert_same_rows, erase, holders, structure
+from tests.pipeline.outputs import assert_same_rows, assert_same_tables, erase, holders, structure
 from tests.pipeline.test_kill import kill_everywhere
-from tests.released.dumps import CORRECTION, MAILS, MASKED, OUTPUT, PARTS, ROWS, ZOE, mail
+from tests.released.dumps import CORRECTION, KILLED, MAILS, MASKED, NIGHT, OUTPUT, PARTS, ROWS, ZOE, mail
 from tests.support import hour, post, posts_by_id, read, tag, write_jsonl
 
 NEW = post("t9", "new", created_at=hour(9999))
@@ -93,3 +93,23 @@ def test_its_model_gives_the_probabilities_that_it_gave(out):
 def test_a_migration_killed_at_every_step(out, monkeypatch):
     inputs = [write_jsonl(f"{out}.jsonl", [NEW])]
     kill_everywhere(out, lambda: tag(inputs, out, PARTS), monkeypatch, moving={"5.ann@example.org"})
+
+
+@pytest.mark.parametrize("moved", [0, 1, 5, -2, -1, None])
+def test_a_run_that_the_release_was_publishing_when_it_was_killed_is_completed(out, moved):
+    with tarfile.open(KILLED) as packed:
+        packed.extractall(killed := f"{out}-killed")
+    waves = (Path(killed, layout.STAGING, wave) for wave in ("interim", "final", "catalog", "run"))
+    moves = [(file, file.relative_to(wave)) for wave in waves for file in sorted(wave.rglob("*.*"))]
+    assert len(moves) > 8
+    for file, path in moves[:moved]:
+        file.replace(Path(killed, path))
+    tag(NIGHT, out, PARTS)
+    for output in (killed, out):
+        tag([NEW], output, PARTS)
+        assert tag([], output, PARTS, rebuild=True)["posts_retagged"] == STORED + 2
+        assert tag([ROWS[-1], NEW], output, PARTS)["left_out"] == {"erased": 1}
+    assert_same_tables(killed, out)
+    assert len(read(killed, "runs")) == len(read(out, "runs"))
+    assert posts_by_id(killed)[CORRECTION[0]]["acts"] == CORRECTION[1]
+    assert holders(killed, "eve@", "zebrafish") == []
