@@ -10,17 +10,19 @@ import argparse
 import gzip
 import os
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pyarrow.compute as pc
 
 from benchmarks import corpus
 from benchmarks.command import DAR, Cost, run
 from benchmarks.proxy import Proxy
 from benchmarks.table import Row, faster, show
-from darlib import storage
+from darlib import hashing, storage
 from darlib.columns import filled
 from darlib.engines import loopback
 from darlib.storage import s3_client, tables
@@ -38,8 +40,8 @@ def agreement(out: str, expected: str) -> tuple[int, int, float]:
         if a["post_id"] != b["post_id"]:
             raise AssertionError(f"{files[0].uri} and {files[1].uri} hold different posts")
         gap = np.max([abs(filled(a[name], 0) - filled(b[name], 0)) for name in a.column_names if name[:2] == "p_"], 0)
-        rows = (table.select(["acts", "next_act", "history_posts"]).to_pylist() for table in (a, b))
-        equal = np.array([x == y for x, y in zip(*rows, strict=True)])
+        keys = (hashing.key(pc.binary_join(t["acts"], " "), t["next_act"], t["history_posts"]) for t in (a, b))
+        equal = np.equal(*keys)
         posts, same, widest = posts + len(a), same + int((equal & (gap <= 1e-3)).sum()), max(widest, float(gap.max()))
     return posts, same, widest
 
@@ -50,9 +52,10 @@ def _tag(dump: object, out: object, options: Sequence[str], dar: str = DAR) -> C
 
 
 def _check(out: object, expected: object, size: int) -> None:
-    posts, same, _ = agreement(str(out), str(expected))
+    posts, same, widest = agreement(str(out), str(expected))
     if posts != size or same < 0.999 * size:
         raise AssertionError(f"of {size} posts {out} has {posts}, and {same} of them as {expected} does")
+    print(f"{out}: {same:,} of {posts:,} posts agree, and probabilities within {widest:.1g}", file=sys.stderr)
     storage.delete(str(out))
 
 

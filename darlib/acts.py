@@ -28,8 +28,8 @@ STATES = ["discussion", "unanswered", "waiting_on_asker", "answered", "answer_re
 
 
 def require_known(labels: Iterable[str], acts: Sequence[str]) -> None:
-    for stranger in (label for label in labels if label not in acts):
-        raise DarError(f"a post is labelled {stranger!r}, which is not among the model's acts: {', '.join(acts)}")
+    for unknown in (label for label in labels if label not in acts):
+        raise DarError(f"a post is labelled {unknown!r}, which is not among the model's acts: {', '.join(acts)}")
 
 
 def to_matrix(lists: pa.ListArray, acts: Sequence[str]) -> np.ndarray:

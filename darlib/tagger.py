@@ -18,12 +18,12 @@ from darlib.models.settings import locate
 from darlib.threads import Threads, latest_copies, normalise
 
 
-def to_threads(chunks: Sequence[readers.Chunk]) -> Threads:
+def to_threads(pieces: Sequence[readers.Parsed]) -> Threads:
     """There is no table to set rows aside in, so a row that cannot be used is an error."""
-    for chunk in chunks:
-        for reject in chunk.rejects.filter(~filled(chunk.rejects["left_out"], False))[:1].to_pylist():
+    for parsed in pieces:
+        for reject in parsed.rejects.filter(~filled(parsed.rejects["left_out"], False))[:1].to_pylist():
             raise DarError("{source}, position {source_position}: cannot use the row: {reason}".format(**reject))
-    raw = pa.concat_tables([schema.RAW.empty_table(), *(chunk.posts for chunk in chunks)])
+    raw = pa.concat_tables([schema.RAW.empty_table(), *(parsed.posts for parsed in pieces)])
     if (is_mail := mail_threads.is_mail(raw)).any():
         raw = mail_threads.with_threads(raw, mail_threads.place(mail_threads.messages(raw.filter(is_mail))))
     raw = raw.append_column("sequence", pa.array(np.arange(len(raw))))

@@ -71,7 +71,7 @@ from darlib import config
 from darlib import readers
 settings = config.ReadSettings()
 try:
-    print(sum(len(chunk.posts) for chunk in readers.read(readers.plan([sys.argv[1]], settings)[0], settings)))
+    print(sum(len(parsed.posts) for parsed in readers.read(readers.plan([sys.argv[1]], settings)[0], settings)))
 except DarError as error:
     print(error)
 """

@@ -23,12 +23,12 @@ def _rows(file: str, settings: ReadSettings, withdraw: bool) -> Iterator[dict[st
     columns = ({} if withdraw else {"acts": "acts"}) | settings.columns | stand_ins
     settings = msgspec.structs.replace(settings, columns=columns)
     for split in readers.plan([file], settings):
-        for chunk in readers.read(split, settings):
-            for reject in chunk.rejects.to_pylist():
+        for parsed in readers.read(split, settings):
+            for reject in parsed.rejects.to_pylist():
                 if not reject["left_out"]:
                     reason = reject["reason"].replace("thread_id", "post_id").replace("body", "post_id")
                     raise _refusal(reject, f"cannot use the row: {reason}. Mend or delete it")
-            rows = chunk.posts if withdraw else chunk.posts.filter(chunk.posts["acts"].is_valid())
+            rows = parsed.posts if withdraw else parsed.posts.filter(parsed.posts["acts"].is_valid())
             yield from rows.select(["forum", "post_id", "acts", "source", "source_position"]).to_pylist()
 
 

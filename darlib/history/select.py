@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from darlib import schema
-from darlib.columns import Ragged, filled, from_bytes, offsets_of, pack, run_offsets, to_bytes, unpack, whole
+from darlib.columns import Ragged, among, filled, from_bytes, offsets_of, pack, run_offsets, to_bytes, unpack, whole
 from darlib.compiled import compiled
 from darlib.hashing import finish
 from darlib.history.glove import NOTHING
@@ -94,12 +94,13 @@ def queries(threads: Threads, vectors: np.ndarray, part: int = 0) -> pa.Table:
 
 
 def top_k_by_author(pool: pa.Table, asked: pa.Table, info: ModelInfo) -> tuple[pa.Table, pa.Table]:
-    """For each query its author's K best entries of each act, and for each part the distinct states of those."""
-    pool = pool.filter(pc.is_in(pool["author_key"], asked["author_key"].combine_chunks()))
-    if not len(pool):
+    """Finds each query's K best entries of each act by its author. Returns them, and their states, once a part."""
+    wanted = np.flatnonzero(among(pool["author_key"], asked["author_key"]))
+    if not len(wanted):
         return MATCHES.empty_table(), STATES.empty_table()
-    pool = pool.sort_by([("author_key", "ascending"), ("created_at", "descending"), ("post_id", "ascending")])
-    asked = asked.sort_by("author_key")
+    newest_first = [("author_key", "ascending"), ("created_at", "descending"), ("post_id", "ascending")]
+    wanted = wanted[pc.sort_indices(pool.select([name for name, _ in newest_first]).take(wanted), newest_first)]
+    states, pool, asked = pool["state"], pool.drop_columns("state").take(wanted), asked.sort_by("author_key")
     settings, acts, width = info.settings.history, len(info.acts), len(pool["vector"][0].as_py())
     authors, askers, post_keys = (filled(c, 0) for c in (pool["author_key"], asked["author_key"], pool["post_key"]))
     offsets = run_offsets(authors)
@@ -115,11 +116,11 @@ def top_k_by_author(pool: pa.Table, asked: pa.Table, info: ModelInfo) -> tuple[p
         settings.selection,
     )
     packed = from_bytes(Ragged(matches.view(np.uint8), offsets_of(counts) * _MATCH.itemsize), pa.binary())
-    wanted = np.sort(np.repeat(filled(asked["part"], 0), counts) * len(pool) + rows)
-    parts, rows = np.divmod(wanted[run_offsets(wanted)[:-1]], len(pool))
+    pairs = np.sort(np.repeat(filled(asked["part"], 0), counts) * len(pool) + rows)
+    parts, rows = np.divmod(pairs[run_offsets(pairs)[:-1]], len(pool))
     return (
         schema.conform(schema.columns_of(asked) | {"matches": packed}, MATCHES).filter(counts > 0),
-        schema.conform({"part": parts, "post_key": post_keys[rows], "state": pool["state"].take(rows)}, STATES),
+        schema.conform({"part": parts, "post_key": post_keys[rows], "state": states.take(wanted[rows])}, STATES),
     )
 
 

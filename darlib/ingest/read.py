@@ -29,7 +29,7 @@ def parse(run: Run, split: int, unpacked: pa.Table) -> Iterator[Output]:
     return _numbered(run, readers.read_unpacked(piece, run.settings.read), itertools.count(split))
 
 
-def _numbered(run: Run, found: Iterable[readers.Chunk | readers.Unpacked], numbers: Iterator[int]) -> Iterator[Output]:
+def _numbered(run: Run, found: Iterable[readers.Parsed | readers.Unpacked], numbers: Iterator[int]) -> Iterator[Output]:
     for piece, split in zip(found, numbers, strict=False):
         if isinstance(piece, readers.Unpacked):
             yield UNPACKED.rows(split=[split], **{name: [value] for name, value in piece._asdict().items()})

@@ -69,6 +69,8 @@ class Runner:
             self.steps = msgspec.msgpack.decode(storage.read(f"{self.durable}/{JOURNAL}"), type=list[_Step])
         self.step = 0
         self.pieces: list[Piece] = []
+        self.obsolete: set[str] = set()
+        """The files that the last step was the last to read."""
         self.counts: Counts = defaultdict(Counter)
         self.seconds: dict[str, float] = {}
 
@@ -100,9 +102,7 @@ class Runner:
             if all(piece.uri.startswith(self.durable) for piece in self.pieces):
                 storage.write(f"{self.durable}/{JOURNAL}", msgspec.msgpack.encode(self.steps), durable=False)
             self.engine.release({piece.step for piece in self.pieces if not piece.uri})
-            for uri in {piece.uri for piece in before if piece.exchange not in kept}:
-                if uri.startswith(self.staging.scratch):
-                    storage.delete(uri)
+            self.obsolete = {piece.uri for piece in before if piece.exchange not in kept}
 
     def _run(self, task: Task, numbers: list[int]) -> _Step:
         if self.only not in (None, task.stages[0].job):
@@ -110,7 +110,8 @@ class Runner:
         began, pieces = time.monotonic(), self.pieces_by_shard(*(one for stage in task.stages for one in stage.reads))
         shards = [Shard(number, pieces[ALL_SHARDS] + pieces[number]) for number in numbers]
         done = self.engine.map(task, shards) if shards else iter(())
-        with ThreadPoolExecutor(1) as pool:  # the driver waits for the disk, so that no worker has to
+        with ThreadPoolExecutor(2) as pool:  # the driver waits for the disk, so that no worker has to
+            pool.map(storage.delete, [uri for uri in self.obsolete if uri.startswith(self.staging.scratch)])
             shown = tqdm(done, task.name, len(shards), leave=False, disable=None, unit="shard")
             reports = sorted(pool.map(self._synced, shown), key=lambda report: report.shard)
         return _Step(time.monotonic() - began, reports)

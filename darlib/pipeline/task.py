@@ -117,6 +117,7 @@ class Task:
             expected[piece.exchange] += piece.rows
         if lost := [name for name, rows in expected.items() if sum(map(len, inputs[name])) != rows]:
             raise DarError(f"rows of {lost[0]} went missing on their way to {self.name}. Run again")
+        pa.default_memory_pool().release_unused()  # or the memory of one stage would add to that of the next
         with ExitStack() as opened, ThreadPoolExecutor(storage.THREADS) as pool:
             sender, staged = _Sender(self, report, opened), []
             for at, stage in enumerate(self.stages):

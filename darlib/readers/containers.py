@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 from darlib.errors import DarError
-from darlib.readers.chunks import BLOCK_BYTES
+from darlib.readers.parsing import BLOCK_BYTES
 from darlib.readers.source import Source, damaged
 
 MAX_LAYERS = 6

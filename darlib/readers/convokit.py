@@ -9,9 +9,9 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from darlib.readers import chunks, jsonfile, reddit, times, values
-from darlib.readers.chunks import Batch, Chunk
+from darlib.readers import jsonfile, parsing, reddit, times, values
 from darlib.readers.jsonfile import Record
+from darlib.readers.parsing import Batch, Parsed
 from darlib.readers.source import Source
 
 CONVERSATIONS = "conversations.json"
@@ -59,7 +59,7 @@ def _conversations(source: Source) -> dict[str, Conversation]:
     return {}
 
 
-def _convert(conversations: dict[str, Conversation], utterances: list[Utterance], where: pa.Table) -> Chunk:
+def _convert(conversations: dict[str, Conversation], utterances: list[Utterance], where: pa.Table) -> Parsed:
     field = values.Fields(utterances)
 
     def either(name: str, older: str) -> pa.Array:
@@ -94,8 +94,8 @@ def _convert(conversations: dict[str, Conversation], utterances: list[Utterance]
         "is_opener": parent.is_null(),
         "is_bot": pc.and_(forum.is_valid(), values.one_of(author, reddit.BOT)),
     }
-    return chunks.build(columns, where, {"missing_thread_id": pc.and_(thread.is_null(), parent.is_null())})
+    return parsing.build(columns, where, {"missing_thread_id": pc.and_(thread.is_null(), parent.is_null())})
 
 
-def read(source: Source) -> Iterator[Chunk | Batch]:
+def read(source: Source) -> Iterator[Parsed | Batch]:
     return jsonfile.read(source, Utterance, partial(_convert, _conversations(source)))

@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from darlib.readers import chunks, jsonfile, times, values
-from darlib.readers.chunks import Batch, Chunk
+from darlib.readers import jsonfile, parsing, times, values
 from darlib.readers.jsonfile import Record
+from darlib.readers.parsing import Batch, Parsed
 from darlib.readers.source import Reading, Source
 
 _ORDINARY, _STAFF_COLOUR, _WHISPER = "1", "2", "4"
@@ -117,7 +117,7 @@ class _Reader:
         self._learn_all()
         return count - len(self.actions.get(str(post.topic_id), ()))
 
-    def __call__(self, documents: list[Document], where: pa.Table) -> Chunk:
+    def __call__(self, documents: list[Document], where: pa.Table) -> Parsed:
         self._learn(documents)
         posts: list[Post] = []
         owners, parents, sizes, private, deleted = [], [], [], [], []
@@ -172,14 +172,14 @@ class _Reader:
             "is_closed": any_of("closed", "archived"),
             "views": values.integers(field("views")),
         }
-        columns = chunks.withdraw(columns, {"private_message": is_private, "whisper": is_whisper})
+        columns = parsing.withdraw(columns, {"private_message": is_private, "whisper": is_whisper})
         is_action = pa.array([post.is_action() for post in posts], pa.bool_())
         left_out = {"moderator_action": pc.and_not(is_action, is_private)}
         unusable = {
             "missing_thread_id": thread.is_null(),
             "bad_created_at": pc.and_not(values.lost(created, columns["created_at"]), columns["deleted"]),
         }
-        return chunks.build(columns, where.take(pa.array(owners, pa.int64())), unusable, left_out)
+        return parsing.build(columns, where.take(pa.array(owners, pa.int64())), unusable, left_out)
 
 
 def _describe(topic: Document, stream: Stream) -> list[int | None]:
@@ -200,5 +200,5 @@ def _describe(topic: Document, stream: Stream) -> list[int | None]:
     return sizes
 
 
-def read(source: Source) -> Iterator[Chunk | Batch]:
+def read(source: Source) -> Iterator[Parsed | Batch]:
     return jsonfile.read(source, Document, source.reading.memory.setdefault(__name__, _Reader(source.reading)))

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 
 from darlib.errors import DarError
 from darlib.readers import (
-    chunks,
     convokit,
     discourse,
     generic_csv,
@@ -15,14 +14,15 @@ from darlib.readers import (
     jsonfile,
     mbox,
     msdialog,
+    parsing,
     reddit,
     stackexchange,
 )
-from darlib.readers.chunks import Batch, Chunk
 from darlib.readers.containers import PARQUET, SPREADSHEET
+from darlib.readers.parsing import Batch, Parsed
 from darlib.readers.source import FORMATS, NEWLINE, Source, UnrelatedError, damaged
 
-Reader = Callable[[Source], Iterator[Chunk | Batch]]
+Reader = Callable[[Source], Iterator[Parsed | Batch]]
 
 _EMPTY = re.compile(rb"\s*(\[\s*\]\s*|\[\s*\[\s*\]\s*\]\s*)?\Z")
 _JSON = re.compile(rb'\s*+([^\n]*\n\s*+)??(\[\s*){0,2}\{\s*["}]')  # the first line may be broken
@@ -77,13 +77,13 @@ def boundary(source: Source) -> re.Pattern[bytes] | None:
     return stackexchange.BOUNDARY if reader is stackexchange.read else mbox.BOUNDARY if reader is mbox.read else None
 
 
-def read(source: Source, named: bool) -> Iterator[Chunk | Batch]:
+def read(source: Source, named: bool) -> Iterator[Parsed | Batch]:
     if _EMPTY.match(source.head, source.bom) and source.is_short:
         if not _MAY_BE_EMPTY.search(source.name) and _DATA.search(source.name):
             raise damaged(source.name, "it is empty")
         source.reading.empty = True
-        where = chunks.origin(source.name, [] if named else [0])
-        return iter([chunks.rejected(where, "empty_file", left_out=True)])
+        where = parsing.origin(source.name, [] if named else [0])
+        return iter([parsing.rejected(where, "empty_file", left_out=True)])
     if reader := _reader(source):
         return reader(source)
     why = next(reason for start, reason in _OTHER_FILES.items() if re.match(start, source.head[source.bom : 4096]))

@@ -13,8 +13,8 @@ from darlib import schema
 from darlib.columns import whole
 from darlib.config import ReadSettings
 from darlib.errors import DarError
-from darlib.readers import chunks, times, values
-from darlib.readers.chunks import Chunk
+from darlib.readers import parsing, times, values
+from darlib.readers.parsing import Parsed
 from darlib.readers.source import FORMATS, UnrelatedError
 
 COLUMNS = (
@@ -92,13 +92,13 @@ class Layout(NamedTuple):
         order = settings.date_order or times.date_order(value for column in words for value in column.to_pylist())
         return cls(tuple(found.items()), settings.markup, order)
 
-    def table(self, table: pa.Table | pa.RecordBatch, where: pa.Table) -> Chunk:
+    def table(self, table: pa.Table | pa.RecordBatch, where: pa.Table) -> Parsed:
         return self.convert({ours: whole(table[theirs]) for ours, theirs in self.columns}, where)
 
-    def convert(self, given: Mapping[str, pa.Array], where: pa.Table) -> Chunk:
+    def convert(self, given: Mapping[str, pa.Array], where: pa.Table) -> Parsed:
         """`given` has our names."""
         if not len(where):
-            return chunks.build({}, where, {})
+            return parsing.build({}, where, {})
         names, rows = dict(self.columns), len(where)
         columns = {name: pa.nulls(rows, pa.string()) for name in ("thread_id", "post_id", "parent_id", "markup")}
         columns["deleted"] = pa.nulls(rows, pa.bool_())
@@ -133,7 +133,7 @@ class Layout(NamedTuple):
             checks["missing_body"] = kept
         columns["markup"] = columns["markup"].fill_null(self.markup)
         columns["rank"] = columns.pop("position", pa.nulls(rows, pa.int64()))
-        return chunks.build(columns, where, checks)
+        return parsing.build(columns, where, checks)
 
 
 def _is_text(column: pa.Array) -> bool:
@@ -183,8 +183,8 @@ _READ: dict[str, Callable[[pa.Array], pa.Array]] = {
 _CHECKED = (*TIMES, "is_accepted", "deleted", "markup", "position")
 
 
-def from_table(table: pa.Table, settings: ReadSettings, source: str = "table") -> Chunk:
+def from_table(table: pa.Table, settings: ReadSettings, source: str = "table") -> Parsed:
     layout = Layout.of(source, table.column_names, lambda name: whole(table[name]), settings)
-    chunk = layout.table(table, chunks.origin(source, np.arange(len(table))))
-    chunks.body_sizes(chunk.posts, settings)
-    return chunk
+    parsed = layout.table(table, parsing.origin(source, np.arange(len(table))))
+    parsing.body_sizes(parsed.posts, settings)
+    return parsed

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from darlib.errors import DarError
-from darlib.readers import chunks, generic
-from darlib.readers.chunks import Chunk
+from darlib.readers import generic, parsing
 from darlib.readers.generic import Layout
+from darlib.readers.parsing import Parsed
 from darlib.readers.source import HEAD_BYTES, Source, not_text
 from darlib.text.spreadsheet import FORMULA, GUARD
 
@@ -146,7 +146,7 @@ def _unguarded(sample: pa.RecordBatch) -> pa.RecordBatch:
     return pa.record_batch(cells, sample.schema)
 
 
-def read(source: Source) -> Iterator[Chunk]:
+def read(source: Source) -> Iterator[Parsed]:
     header = _header(source)
     source.reading.found = generic.shown(header.names)
     if "post_id" not in generic.locate(header.names, source.settings):
@@ -168,5 +168,5 @@ def read(source: Source) -> Iterator[Chunk]:
                 layout = layout or Layout.of(source.name, header.names, batch.column, source.settings)._replace(
                     serials=True
                 )
-                yield layout.table(batch, chunks.origin(source.name, numbers))
-    yield chunks.rejected(chunks.origin(source.name, ragged), "wrong_field_count")
+                yield layout.table(batch, parsing.origin(source.name, numbers))
+    yield parsing.rejected(parsing.origin(source.name, ragged), "wrong_field_count")

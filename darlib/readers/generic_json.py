@@ -11,8 +11,8 @@ import pyarrow as pa
 from darlib.columns import whole
 from darlib.errors import DarError
 from darlib.readers import generic, jsonfile, values
-from darlib.readers.chunks import Batch, Chunk
 from darlib.readers.generic import Layout
+from darlib.readers.parsing import Batch, Parsed
 from darlib.readers.source import Source, UnrelatedError
 from darlib.schema import ACTS, columns_of
 
@@ -31,7 +31,7 @@ def _by_record(layout: Layout) -> tuple[type, jsonfile.Convert]:
     keys = _keys(layout)
     attributes = {key: name for name, key in keys.items()}
 
-    def convert(records: list[Any], where: pa.Table) -> Chunk:
+    def convert(records: list[Any], where: pa.Table) -> Parsed:
         raw = values.Fields(records).raw
         given = {
             name: (values.labels if name == "acts" else values.strings)(raw[attributes[key]])
@@ -45,7 +45,7 @@ def _by_record(layout: Layout) -> tuple[type, jsonfile.Convert]:
 
 def _by_column(
     layout: Layout, first: list[dict[str, Any]], names: list[str], block: bytes, where: pa.Table
-) -> Chunk | None:
+) -> Parsed | None:
     """Twice as fast, for as long as every key keeps the type that it has in the first records."""
     from pyarrow import json
 
@@ -70,7 +70,7 @@ def _by_column(
     return None
 
 
-def read(source: Source) -> Iterator[Chunk | Batch]:
+def read(source: Source) -> Iterator[Parsed | Batch]:
     first = jsonfile.sample(source)
     names = list(dict.fromkeys(chain.from_iterable(first)))
     if not first:  # every line is broken, and is set aside as such

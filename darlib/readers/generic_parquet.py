@@ -7,24 +7,24 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
-from darlib.readers import chunks, generic
-from darlib.readers.chunks import Chunk
+from darlib.readers import generic, parsing
 from darlib.readers.generic import Layout
+from darlib.readers.parsing import Parsed
 from darlib.readers.source import Source, damaged
 
 MAX_BATCH_ROWS = 16384
 _PARTITION = re.compile(r".*/forum=(?!__HIVE_DEFAULT_PARTITION__/)([^/]+)/")
 
 
-def _in_partition(chunk: Chunk, path: str) -> Chunk:
+def _in_partition(parsed: Parsed, path: str) -> Parsed:
     """A table that is partitioned by forum has that column in its folders' names."""
     if not (partition := _PARTITION.match(path)):
-        return chunk
-    forums = chunk.posts["forum"].fill_null(unquote(partition[1]))
-    return chunk._replace(posts=chunk.posts.set_column(0, chunk.posts.field(0), forums))
+        return parsed
+    forums = parsed.posts["forum"].fill_null(unquote(partition[1]))
+    return parsed._replace(posts=parsed.posts.set_column(0, parsed.posts.field(0), forums))
 
 
-def read(source: Source) -> Iterator[Chunk]:
+def read(source: Source) -> Iterator[Parsed]:
     """Positions are row numbers from 0."""
     import pyarrow.parquet as pq
 
@@ -47,10 +47,10 @@ def read(source: Source) -> Iterator[Chunk]:
                 group = file.metadata.row_group(index)
                 # A group belongs to the byte range that lies as far into the file as its first row does.
                 if group.num_rows and start <= first * size // file.metadata.num_rows < stop:
-                    rows = 2 * chunks.BLOCK_BYTES * group.num_rows // max(group.total_byte_size, 1)
+                    rows = 2 * parsing.BLOCK_BYTES * group.num_rows // max(group.total_byte_size, 1)
                     row = first
                     for batch in file.iter_batches(min(rows + 1, MAX_BATCH_ROWS), [index], columns, use_threads=False):
-                        where = chunks.origin(source.name, np.arange(row, row + len(batch)))
+                        where = parsing.origin(source.name, np.arange(row, row + len(batch)))
                         yield _in_partition(layout.table(batch, where), source.name)
                         row += len(batch)
                 first += group.num_rows

@@ -9,9 +9,9 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from darlib.readers import chunks, jsonfile, times, values
-from darlib.readers.chunks import Batch, Chunk
+from darlib.readers import jsonfile, parsing, times, values
 from darlib.readers.jsonfile import Record
+from darlib.readers.parsing import Batch, Parsed
 from darlib.readers.source import Source
 
 _ADDRESS = re.compile(
@@ -196,10 +196,10 @@ def _posts(record: Item, page: int) -> list[_Post]:
     return posts
 
 
-def _convert(pages: list[Item | list[Item]], where: pa.Table) -> Chunk:
+def _convert(pages: list[Item | list[Item]], where: pa.Table) -> Parsed:
     posts = [post for index, page in enumerate(pages) for record in _records(page) for post in _posts(record, index)]
     if not posts:
-        return chunks.build({}, where[:0], {})
+        return parsing.build({}, where[:0], {})
     around = values.Fields(posts)
     items = around.raw["item"]
     field, users = values.Fields(items), values.Fields([item.user or item.author or _NOBODY for item in items])
@@ -244,8 +244,8 @@ def _convert(pages: list[Item | list[Item]], where: pa.Table) -> Chunk:
         "bad_created_at": values.lost(created, columns["created_at"]),
     }
     events = pa.array(map(_is_event, items), pa.bool_())
-    return chunks.build(columns, where.take(pa.array(around.raw["page"], pa.int64())), unusable, {"event": events})
+    return parsing.build(columns, where.take(pa.array(around.raw["page"], pa.int64())), unusable, {"event": events})
 
 
-def read(source: Source) -> Iterator[Chunk | Batch]:
+def read(source: Source) -> Iterator[Parsed | Batch]:
     return jsonfile.read(source, Item | list[Item], _convert)

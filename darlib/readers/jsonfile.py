@@ -12,12 +12,12 @@ import numpy as np
 import pyarrow as pa
 
 from darlib.errors import DarError
-from darlib.readers import chunks
-from darlib.readers.chunks import Batch, Chunk
+from darlib.readers import parsing
+from darlib.readers.parsing import Batch, Parsed
 from darlib.readers.source import FORMATS, NEWLINE, Source, not_text
 
-Convert = Callable[[list[Any], pa.Table], Chunk]
-Shortcut = Callable[[bytes, pa.Table], Chunk | None]
+Convert = Callable[[list[Any], pa.Table], Parsed]
+Shortcut = Callable[[bytes, pa.Table], Parsed | None]
 """Reads a block of lines without Python objects, given their origin; None if it cannot."""
 
 SHORTCUT_BYTES = 1 << 18  # below this, joining the records of several files is faster
@@ -92,7 +92,7 @@ def parse(source: Source, kind: Any) -> list[Any]:
 
 def _one_by_one(
     source: Source, texts: Sequence[Any], positions: Sequence[int], kind: Any, convert: Convert
-) -> Iterator[Chunk | Batch]:
+) -> Iterator[Parsed | Batch]:
     decode = _decoder(kind).decode
     records, kept = [], []
     failed: dict[str, list[int]] = {}
@@ -110,20 +110,20 @@ def _one_by_one(
                 source.reading.found = f"{source.name}, position {position}: {error}"
             failed.setdefault(reason, []).append(position)
     for reason, where in failed.items():
-        yield chunks.rejected(chunks.origin(source.name, where), reason)
+        yield parsing.rejected(parsing.origin(source.name, where), reason)
     yield Batch(convert, records, source.name, kept, sum(map(len, texts)))
 
 
 def _lines(
     source: Source, at: int, block: bytes, kind: Any, convert: Convert, shortcut: Shortcut | None = None
-) -> Iterator[Chunk | Batch]:
+) -> Iterator[Parsed | Batch]:
     data = np.frombuffer(block, np.uint8)
     edges = np.concatenate([[0], np.flatnonzero(data[:-1] == ord("\n")) + 1, [len(block)]])
     source.check_lengths(at, edges)
     if shortcut and len(block) > SHORTCUT_BYTES and (data[edges[:-1]] == ord("{")).all():
-        chunk = shortcut(block, chunks.origin(source.name, edges[:-1] + at))
-        if chunk:
-            yield chunk
+        parsed = shortcut(block, parsing.origin(source.name, edges[:-1] + at))
+        if parsed:
+            yield parsed
             return
     records = []
     with suppress(*_BROKEN):
@@ -135,25 +135,25 @@ def _lines(
         yield from _one_by_one(source, lines, (edges[:-1] + at).tolist(), kind, convert)
 
 
-def _document(source: Source, kind: Any, convert: Convert) -> Iterator[Chunk | Batch]:
+def _document(source: Source, kind: Any, convert: Convert) -> Iterator[Parsed | Batch]:
     data = source.document
     if not _ARRAY.match(data):
         records = parse(source, kind)
         yield Batch(convert, records, source.name, range(len(records)), len(data))
         return
-    if len(data) < 8 * chunks.BLOCK_BYTES:
+    if len(data) < 8 * parsing.BLOCK_BYTES:
         with suppress(*_BROKEN):
             records = _decoder(list[kind]).decode(data)
             yield Batch(convert, records, source.name, range(len(records)), len(data))
             return
     items = [item for array in parse(source, list[msgspec.Raw]) for item in array]
-    step = max(len(items) * chunks.BLOCK_BYTES // len(data), 1)
+    step = max(len(items) * parsing.BLOCK_BYTES // len(data), 1)
     for start in range(0, len(items), step):
         some = items[start : start + step]
         yield from _one_by_one(source, some, range(start, start + len(some)), kind, convert)
 
 
-def read(source: Source, kind: Any, convert: Convert, shortcut: Shortcut | None = None) -> Iterator[Chunk | Batch]:
+def read(source: Source, kind: Any, convert: Convert, shortcut: Shortcut | None = None) -> Iterator[Parsed | Batch]:
     """Positions are byte offsets in a file of lines, else the records' numbers from 0."""
     with _depth_checked(source):
         if is_lines(source):

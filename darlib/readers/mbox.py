@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 
 from darlib import schema
 from darlib.columns import apply_where
-from darlib.readers import chunks, mail_headers, values
-from darlib.readers.chunks import Chunk
+from darlib.readers import mail_headers, parsing, values
+from darlib.readers.parsing import Parsed
 from darlib.readers.source import Source
 from darlib.text.markup import html_mail_as_plain
 
@@ -82,7 +82,7 @@ def _row(mail: Any, message: bytes, from_line: bytes, latest_year: int) -> tuple
     )
 
 
-def _chunk(rows: list[tuple[Any, ...]], where: pa.Table) -> Chunk:
+def _parsed(rows: list[tuple[Any, ...]], where: pa.Table) -> Parsed:
     columns = {
         name: pa.array(items, schema.RAW.field(name).type)
         for name, items in zip(_COLUMNS, zip(*rows, strict=True), strict=True)
@@ -91,10 +91,10 @@ def _chunk(rows: list[tuple[Any, ...]], where: pa.Table) -> Chunk:
     columns["body"] = apply_where(columns["body"], pc.equal(columns["markup"], "html"), html_mail_as_plain)
     columns["markup"] = pa.repeat("email", len(rows))
     columns["has_quote"] = pc.match_substring_regex(columns["body"], _QUOTES)
-    return chunks.build(columns, where, {})
+    return parsing.build(columns, where, {})
 
 
-def read(source: Source) -> Iterator[Chunk]:
+def read(source: Source) -> Iterator[Parsed]:
     """Positions are byte offsets."""
     from fast_mail_parser import ParseError, parse_email
 
@@ -115,6 +115,6 @@ def read(source: Source) -> Iterator[Chunk]:
             except ParseError as error:
                 source.reading.found = f"{source.name}, position {at + start}: {error}"
                 broken.append(at + start)
-        yield chunks.rejected(chunks.origin(source.name, broken), "malformed")
+        yield parsing.rejected(parsing.origin(source.name, broken), "malformed")
         if rows:
-            yield _chunk(rows, chunks.origin(source.name, kept))
+            yield _parsed(rows, parsing.origin(source.name, kept))

@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from darlib.readers import chunks, jsonfile, times, values
-from darlib.readers.chunks import Batch, Chunk
+from darlib.readers import jsonfile, parsing, times, values
 from darlib.readers.jsonfile import Record
+from darlib.readers.parsing import Batch, Parsed
 from darlib.readers.source import Source
 from darlib.schema import ACTS
 
@@ -55,7 +55,7 @@ def _acts(tags: str) -> list[str] | None:
     return list(dict.fromkeys(NAMES.get(tag, tag) for tag in tags.upper().split())) or None
 
 
-def _convert(dialogs: list[tuple[str, Dialog]], where: pa.Table) -> Chunk:
+def _convert(dialogs: list[tuple[str, Dialog]], where: pa.Table) -> Parsed:
     utterances = [utterance for _, dialog in dialogs for utterance in dialog.utterances]
     owners = pa.array([index for index, (_, dialog) in enumerate(dialogs) for _ in dialog.utterances], pa.int64())
     field = values.Fields(utterances)
@@ -78,7 +78,7 @@ def _convert(dialogs: list[tuple[str, Dialog]], where: pa.Table) -> Chunk:
         "rank": rank,
         "is_opener": pc.equal(rank, 1),
     }
-    return chunks.build(columns, where.take(owners), {"bad_created_at": values.lost(created, columns["created_at"])})
+    return parsing.build(columns, where.take(owners), {"bad_created_at": values.lost(created, columns["created_at"])})
 
 
 def read(source: Source) -> Iterator[Batch]:

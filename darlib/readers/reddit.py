@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from darlib.readers import chunks, jsonfile, times, values
-from darlib.readers.chunks import Batch, Chunk
+from darlib.readers import jsonfile, parsing, times, values
 from darlib.readers.jsonfile import Record
+from darlib.readers.parsing import Batch, Parsed
 from darlib.readers.source import Source
 
 
@@ -78,7 +78,7 @@ def _unwrapped(node: Node | str | None) -> Iterator[Node]:
             yield from _unwrapped(child)
 
 
-def _convert_listings(pages: list[Node | list[Node]], where: pa.Table) -> Chunk:
+def _convert_listings(pages: list[Node | list[Node]], where: pa.Table) -> Parsed:
     things: list[Any] = []
     owners, sizes = [], []
     for index, page in enumerate(pages):
@@ -91,7 +91,7 @@ def _convert_listings(pages: list[Node | list[Node]], where: pa.Table) -> Chunk:
     return _convert(things, where.take(pa.array(owners, pa.int64())), sizes)
 
 
-def _convert(things: list[Thing], where: pa.Table, sizes: list[int | None] | None = None) -> Chunk:
+def _convert(things: list[Thing], where: pa.Table, sizes: list[int | None] | None = None) -> Parsed:
     field = values.Fields(things)
     own, link, parent = (_ids(field.raw[name]) for name in ("id", "link_id", "parent_id"))
     own, link = _bare(own), _bare(link)
@@ -128,10 +128,10 @@ def _convert(things: list[Thing], where: pa.Table, sizes: list[int | None] | Non
         "missing_thread_id": pc.and_(thread.is_null(), parent.is_null()),
         "bad_created_at": values.lost(created, columns["created_at"]),
     }
-    return chunks.build(columns, where, unusable)
+    return parsing.build(columns, where, unusable)
 
 
-def read(source: Source) -> Iterator[Chunk | Batch]:
+def read(source: Source) -> Iterator[Parsed | Batch]:
     if _WRAPPED.match(source.head, source.bom):
         return jsonfile.read(source, Node | list[Node], _convert_listings)
     return jsonfile.read(source, Thing, _convert)

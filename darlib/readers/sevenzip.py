@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import IO, Any
 
 from darlib.errors import DarError
-from darlib.readers.chunks import BLOCK_BYTES
+from darlib.readers.parsing import BLOCK_BYTES
 
 # py7zr imports these two at once, but needs them only for programs and for Deflate64. `make` leaves them out where
 # they would have to be compiled.

@@ -15,7 +15,7 @@ import numpy as np
 
 from darlib.config import ReadSettings
 from darlib.errors import DarError
-from darlib.readers.chunks import BLOCK_BYTES, too_long
+from darlib.readers.parsing import BLOCK_BYTES, too_long
 
 HEAD_BYTES = 1 << 20
 NEWLINE = re.compile(rb"\n")

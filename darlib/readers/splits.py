@@ -12,8 +12,8 @@ import msgspec
 from darlib import storage
 from darlib.config import ReadSettings
 from darlib.errors import DarError
-from darlib.readers import chunks, containers, discourse, formats
-from darlib.readers.chunks import Batch, Chunk
+from darlib.readers import containers, discourse, formats, parsing
+from darlib.readers.parsing import Batch, Parsed
 from darlib.readers.source import FORMATS, HEAD_BYTES, Reading, Source, UnrelatedError
 
 SAMPLED_FILES = 16
@@ -135,7 +135,7 @@ def plan(inputs: Sequence[str], settings: ReadSettings) -> list[Split]:
     return [Split(group, whole=len(groups) == 1) for group in groups]
 
 
-def _parse_start_and_unpack_rest(source: Source, named: bool) -> Iterator[Chunk | Batch | Unpacked]:
+def _parse_start_and_unpack_rest(source: Source, named: bool) -> Iterator[Parsed | Batch | Unpacked]:
     """Unpacking cannot be shared out, but it is several times faster than parsing, which can."""
     if source.file or source.is_short or not (boundary := formats.boundary(source)):
         yield from formats.read(source, named)
@@ -147,10 +147,10 @@ def _parse_start_and_unpack_rest(source: Source, named: bool) -> Iterator[Chunk 
         yield Unpacked(source.name, b"".join([head, block, source.peek()]), len(head), len(head) + len(block), position)
 
 
-def read_unpacked(piece: Unpacked, settings: ReadSettings) -> Iterator[Chunk]:
+def read_unpacked(piece: Unpacked, settings: ReadSettings) -> Iterator[Parsed]:
     source = Source(piece.name, (opened := io.BytesIO(piece.content)).read, _reading([], settings), opened)
     source.span, source.shift = (piece.start, piece.stop), piece.position - piece.start
-    return chunks.regroup(formats.read(source, named=True), settings)
+    return parsing.regroup(formats.read(source, named=True), settings)
 
 
 def _pieces(split: Split, reading: Reading) -> Iterator[Any]:
@@ -163,21 +163,21 @@ def _pieces(split: Split, reading: Reading) -> Iterator[Any]:
                 raise
             reading.found = str(error)
             if not (file.span and file.span[0]):
-                yield chunks.rejected(chunks.origin(source.name, [0]), "unrelated_file", left_out=True)
+                yield parsing.rejected(parsing.origin(source.name, [0]), "unrelated_file", left_out=True)
 
 
-def read(split: Split, settings: ReadSettings) -> Iterator[Chunk]:
+def read(split: Split, settings: ReadSettings) -> Iterator[Parsed]:
     """All of the split, in this process."""
     for piece in read_or_unpack(split, settings):
         yield from read_unpacked(piece, settings) if isinstance(piece, Unpacked) else [piece]
 
 
-def read_or_unpack(split: Split, settings: ReadSettings) -> Iterator[Chunk | Unpacked]:
+def read_or_unpack(split: Split, settings: ReadSettings) -> Iterator[Parsed | Unpacked]:
     reading = _reading(split.files, settings)
     has_posts = False
     reasons: Counter[str] = Counter()
     for is_unpacked, pieces in groupby(_pieces(split, reading), lambda piece: isinstance(piece, Unpacked)):
-        for piece in pieces if is_unpacked else chunks.regroup(pieces, settings):
+        for piece in pieces if is_unpacked else parsing.regroup(pieces, settings):
             if not (has_posts := has_posts or is_unpacked or len(piece.posts) > 0):
                 reasons.update(piece.rejects["reason"].to_pylist())
             yield piece

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from darlib.readers import chunks, generic, times, values
-from darlib.readers.chunks import Checks, Chunk
+from darlib.readers import generic, parsing, times, values
+from darlib.readers.parsing import Checks, Parsed
 from darlib.readers.source import Source, damaged, not_text
 
 _ROOT = re.compile(
@@ -131,7 +131,7 @@ def _posts(rows: _Rows, deleted: pa.Array) -> tuple[dict[str, pa.Array], Checks,
         "deleted": deleted,
     }
     made_up = pc.and_(values.one_of(own, *_MADE_UP_IDS), values.one_of(columns["author"], _COMMUNITY))
-    columns = chunks.withdraw(columns, {"made_up": made_up})
+    columns = parsing.withdraw(columns, {"made_up": made_up})
     unusable = {
         "missing_post_type": kind.is_null(),
         "missing_parent": pc.and_not(pc.and_(answer, parent.is_null()), columns["deleted"]),
@@ -154,7 +154,7 @@ def _comments(rows: _Rows, deleted: pa.Array) -> tuple[dict[str, pa.Array], Chec
     return columns, {"missing_parent": pc.and_not(parent.is_null(), deleted)}, {}
 
 
-def read(source: Source) -> Iterator[Chunk]:
+def read(source: Source) -> Iterator[Parsed]:
     """Positions are byte offsets."""
     root = _ROOT.match(source.head, source.bom)
     table = root and root[1].lower()
@@ -163,7 +163,7 @@ def read(source: Source) -> Iterator[Chunk]:
             raise damaged(source.name, "it has no closing tag")
         rows = _Rows(block)
         source.check_lengths(at, np.append(rows.starts, len(block)))
-        where = chunks.origin(source.name, rows.starts + at)
+        where = parsing.origin(source.name, rows.starts + at)
         if rows.malformed.any():
             rows = _Rows(_SINGLE_QUOTED.sub(_double_quoted, block))
         source.reading.found = generic.shown([name for name in dict.fromkeys(rows.names) if name])
@@ -172,7 +172,7 @@ def read(source: Source) -> Iterator[Chunk]:
         try:
             if table == b"users":
                 names = {"author": values.name(rows["Id"]), "author_name": values.name(_unescape(rows["DisplayName"]))}
-                yield chunks.named(pa.table(names).drop_null())
+                yield parsing.named(pa.table(names).drop_null())
                 continue
             deleted, created = values.name(rows["DeletionDate"]).is_valid(), rows["CreationDate"]
             columns, unusable, left_out = (_posts if table == b"posts" else _comments)(rows, deleted)
@@ -185,4 +185,4 @@ def read(source: Source) -> Iterator[Chunk]:
             **unusable,
             "bad_created_at": values.lost(created, columns["created_at"]),
         }
-        yield chunks.build(columns, where, unusable, left_out)
+        yield parsing.build(columns, where, unusable, left_out)

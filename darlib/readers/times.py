@@ -1,4 +1,4 @@
-"""Times, however they are written, as UTC. Each value is read on its own, so chunk edges change nothing."""
+"""Times, however they are written, as UTC. Each value is read on its own, so where a file is cut changes nothing."""
 
 import re
 from collections.abc import Iterable

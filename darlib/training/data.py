@@ -30,7 +30,7 @@ def find(path: str) -> Files:
     return files if any(files) else Files([path], [], [], [path], [])
 
 
-def _chunks(inputs: Sequence[str], settings: ReadSettings) -> Iterator[readers.Chunk]:
+def _parsed(inputs: Sequence[str], settings: ReadSettings) -> Iterator[readers.Parsed]:
     for split in readers.plan([storage.absolute(uri) for uri in inputs], settings):
         yield from readers.read(split, settings)
 
@@ -39,12 +39,12 @@ def fallback_forum(inputs: Sequence[str], settings: ReadSettings) -> str | None:
     """A model stores no forum's name, so data that names none needs no --forum."""
     if not inputs:
         raise DarError("the data folder has a dev or test split but none named train")
-    first = next((chunk.posts for chunk in _chunks(inputs, settings) if len(chunk.posts)), None)
+    first = next((parsed.posts for parsed in _parsed(inputs, settings) if len(parsed.posts)), None)
     return "forum" if first is not None and first["forum"].null_count == len(first) else None
 
 
 def load(inputs: Sequence[str], settings: JobSettings) -> Threads:
-    threads = to_threads(list(_chunks(inputs, settings.read)))
+    threads = to_threads(list(_parsed(inputs, settings.read)))
     if settings.forum is None:
         return threads
     return Threads.ordered(

@@ -12,7 +12,7 @@ class Result(NamedTuple):
     posts: list[dict]
     rejects: list[dict]
     splits: int
-    chunks: list
+    pieces: list
 
     def __call__(self, *names):
         """A column, or tuples of several."""
@@ -31,13 +31,13 @@ def read_all(*inputs, **options):
     settings = ReadSettings(**options)
     planned = readers.plan([str(uri) for uri in inputs], settings)
     splits = msgspec.json.decode(msgspec.json.encode(planned), type=list[readers.Split])
-    chunks = [chunk for split in splits for chunk in readers.read(split, settings)]
-    for chunk in chunks:
-        assert (chunk.posts.schema, chunk.rejects.schema) == (schema.RAW, schema.REJECTS)
-        chunk.posts.validate(full=True)
-    posts = [post for chunk in chunks for post in chunk.posts.to_pylist()]
-    rejects = [reject for chunk in chunks for reject in chunk.rejects.to_pylist()]
-    return Result(posts, sorted(rejects, key=lambda reject: tuple(reject.values())), len(splits), chunks)
+    pieces = [parsed for split in splits for parsed in readers.read(split, settings)]
+    for parsed in pieces:
+        assert (parsed.posts.schema, parsed.rejects.schema) == (schema.RAW, schema.REJECTS)
+        parsed.posts.validate(full=True)
+    posts = [post for parsed in pieces for post in parsed.posts.to_pylist()]
+    rejects = [reject for parsed in pieces for reject in parsed.rejects.to_pylist()]
+    return Result(posts, sorted(rejects, key=lambda reject: tuple(reject.values())), len(splits), pieces)
 
 
 @pytest.fixture(scope="session")

@@ -67,9 +67,9 @@ def test_a_range_may_start_at_any_byte(read, save):
     assert read(path, split_bytes=1).posts == read(path).posts
 
 
-def test_one_stream_gives_chunks_of_about_split_bytes(read, save):
+def test_one_stream_gives_pieces_of_about_split_bytes(read, save):
     text = "thread_id,post_id,body\n" + "".join(f"t,{n},{'x' * 500}\n" for n in range(200))
-    sizes = [500 * len(chunk.posts) for chunk in read(save("a.csv", text), split_bytes=10_000).chunks]
+    sizes = [500 * len(parsed.posts) for parsed in read(save("a.csv", text), split_bytes=10_000).pieces]
     assert sum(sizes) == 100_000
     assert 2000 < min(sizes) <= max(sizes) <= 12_500
 
