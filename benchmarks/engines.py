@@ -3,7 +3,7 @@
     .ci/seaweedfs python -m benchmarks.engines WORK [POSTS...] [--model URI] [--earlier PATH/TO/dar]
 
 S3 is the server at DAR_TEST_S3, behind a proxy that delays each request by 20 ms. Without one, its rows are left out.
-With --earlier, another install of darlib tags the same dumps on disk, and must give the same rows.
+With --earlier, another install of darlib tags the same dumps on disk, and must give the same posts.
 """
 
 import argparse
@@ -51,9 +51,9 @@ def _tag(dump: object, out: object, options: Sequence[str], dar: str = DAR) -> C
     return run("tag", dump, "--out", out, *options, dar=dar)
 
 
-def _check(out: object, expected: object, size: int) -> None:
+def _check(out: object, expected: object, size: int, share: float = 0.999) -> None:
     posts, same, widest = agreement(str(out), str(expected))
-    if posts != size or same < 0.999 * size:
+    if posts != size or same < share * size:
         raise AssertionError(f"of {size} posts {out} has {posts}, and {same} of them as {expected} does")
     print(f"{out}: {same:,} of {posts:,} posts agree, and probabilities within {widest:.1g}", file=sys.stderr)
     storage.delete(str(out))
@@ -90,21 +90,21 @@ def rows(work: Path, sizes: Sequence[int], model: str | None = None, earlier: st
         yield Row(f"local engine, {size:,} posts, on disk", f"{cost.seconds:.1f} s, {cost.memory / 1e9:.2f} GB")
         if earlier:
             before = _tag(dump, other, options, earlier)
-            _check(other, local, size)
+            _check(other, local, size, 0.9)  # it may clean some texts otherwise, which moves their threads and history
             peer = f"the earlier darlib ({before.seconds:.1f} s, {before.memory / 1e9:.2f} GB)"
             yield faster("the same", size / cost.seconds, peer, size / before.seconds)
         yield from _from_s3_to_s3(dump, size, local, cost, options)
 
     with dump.open("rb") as plain, gzip.open(packed := work / "dump.jsonl.gz", "wb", 1) as file:
         shutil.copyfileobj(plain, file)
-    small = corpus.write(work, _SMALL_FORUMS_POSTS, "small_forums")
-    for what, path, count in (
-        (f"{size:,} posts in one gzip file", packed, size),
-        ("2,000 forums", small, _SMALL_FORUMS_POSTS),
-    ):
-        cost = _tag(path, other, options)
-        _check(other, local if path == packed else other, count)
-        yield Row(f"local engine, {what}", f"{cost.seconds:.1f} s")
+    yield Row(f"local engine, {size:,} posts in one gzip file", f"{_tag(packed, other, options).seconds:.1f} s")
+    _check(other, local, size)
+    cost = _tag(corpus.write(work, _SMALL_FORUMS_POSTS, "small_forums"), other, options)
+    sizes = [len(tables.read_parquet(file.uri, ["post_id"])) for file in storage.walk(f"{other}/posts")]
+    if sum(sizes) != _SMALL_FORUMS_POSTS:
+        raise AssertionError(f"{other} has {sum(sizes)} posts")
+    yield Row(f"local engine, {sum(sizes):,} posts in {len(sizes):,} forums", f"{cost.seconds:.1f} s")
+    storage.delete(str(other))
     storage.delete(str(local))
 
 

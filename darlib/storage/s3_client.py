@@ -12,7 +12,7 @@ import boto3
 import botocore.session
 from boto3.s3.transfer import TransferConfig
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+from botocore.exceptions import BotoCoreError, ClientError, ConnectionClosedError, NoCredentialsError
 from s3transfer.exceptions import RetriesExceededError, S3DownloadFailedError
 
 from darlib.errors import UnavailableError
@@ -50,9 +50,10 @@ def attempts() -> Iterator[int]:
         time.sleep(seconds)
 
 
-def _pause_while_busy(response: Any, attempts: int, **_: Any) -> float | None:
+def _pause_while_busy(response: Any, caught_exception: Any, attempts: int, **_: Any) -> float | None:
     """boto3 alone gives up within seconds, and sooner when many threads fail at once."""
-    return _pause(attempts) if response and response[1].get("Error", {}).get("Code") in BUSY else None
+    is_busy = response and response[1].get("Error", {}).get("Code") in BUSY
+    return _pause(attempts) if is_busy or isinstance(caught_exception, ConnectionClosedError) else None
 
 
 @cache

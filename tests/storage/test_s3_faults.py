@@ -55,6 +55,12 @@ def test_a_large_object_travels_in_parts_and_survives_a_cut(proxy, bucket):
     assert storage.read(f"{bucket}/file") == content
 
 
+def test_a_connection_that_is_closed_without_an_answer_is_opened_again(proxy, bucket):
+    storage.write(f"{bucket}/file", CONTENT)
+    proxy.fault = first(6, b"")
+    assert storage.read(f"{bucket}/file") == CONTENT
+
+
 def test_the_pauses_outlast_a_minute():
     assert sum(s3_client._pause(attempt) for attempt in range(1, s3_client._ATTEMPTS)) > 90
 

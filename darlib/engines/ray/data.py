@@ -16,7 +16,7 @@ from ray.exceptions import RayError
 from darlib.config import JobSettings
 from darlib.engines import remote
 from darlib.engines.ray.session import Ray
-from darlib.errors import DarError
+from darlib.errors import DarError, UnavailableError
 from darlib.pipeline.task import Report, Shard, Task
 
 
@@ -45,12 +45,13 @@ class Tagging:
         outcomes = [self._outcome(pickle.loads(shard)) for shard in batch["shard"].to_pylist()]
         return pa.table({"outcome": pa.array(map(pickle.dumps, outcomes), pa.binary())})
 
-    def _outcome(self, shard: Shard) -> Report | DarError:
+    def _outcome(self, shard: Shard, attempt: int = 1) -> Report | DarError:
         try:
             remote.prepare_worker(self.version)
             return self.task(shard)
         except DarError as error:
-            return error
+            tries_again = isinstance(error, UnavailableError) and attempt < remote.ATTEMPTS
+            return self._outcome(shard, attempt + 1) if tries_again else error
 
 
 def run(session: Ray, task: Task, shards: Sequence[Shard]) -> list[Report]:
