@@ -7,7 +7,7 @@ import copy
 import secrets
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -120,9 +120,12 @@ def commit(run: Run, staged: staging.Staging, files: list[StagedFile], confirm_l
     storage.move([draft], [f"{run.out}/{layout.COMMIT}"])
 
 
-def _staged_by_first_release(folder: str) -> Sequence[StagedFile]:
-    names = (file.uri.removeprefix(f"{folder}/") for file in storage.walk(folder) if not file.uri.endswith(".tmp"))
-    return [StagedFile(*name.partition("/")[::2], name) for name in names]
+def _still_staged(committed: Commit, folder: str) -> list[StagedFile]:
+    """The files of a commit that have not been moved yet."""
+    names = {file.uri.removeprefix(f"{folder}/") for file in storage.walk(folder) if not file.uri.endswith(".tmp")}
+    if committed.files is None:
+        return [StagedFile(*name.partition("/")[::2], name) for name in names]
+    return [file for file in committed.files if file.name in names]
 
 
 def publish(out: str) -> Commit | None:
@@ -130,7 +133,7 @@ def publish(out: str) -> Commit | None:
     if not storage.exists(uri := f"{out}/{layout.COMMIT}"):
         return None
     committed, folder = msgspec.json.decode(storage.read(uri), type=Commit), f"{out}/{layout.STAGING}"
-    files = sorted(committed.files or _staged_by_first_release(folder), reverse=True)
+    files = sorted(_still_staged(committed, folder), reverse=True)
     for wave in _WAVES:
         due = [file for file in files if file.wave == wave]
         # Most readers take a table's columns from its first file, so in a migration that one gets new columns last.

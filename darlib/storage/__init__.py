@@ -72,7 +72,7 @@ def walk(uri: str) -> Iterator[File]:
 
 
 def move(sources: Sequence[str], targets: Sequence[str]) -> None:
-    """Replaces each target in one step, in no set order. It skips a missing source, so it can be repeated."""
+    """Replaces each target in one step, in no set order. All are on the same storage."""
     if sources:
         _backend(sources[0]).move(sources, targets)
 

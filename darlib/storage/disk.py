@@ -81,8 +81,7 @@ def move(sources: Sequence[str], targets: Sequence[str]) -> None:
     for folder in (folders := set(map(os.path.dirname, targets))):
         os.makedirs(folder, exist_ok=True)
     for source, target in zip(sources, targets, strict=True):
-        with suppress(FileNotFoundError):
-            os.replace(source, target)
+        os.replace(source, target)
     sync(list(folders))
 
 

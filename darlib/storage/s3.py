@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import batched
 from typing import Any, BinaryIO
 
@@ -117,8 +117,7 @@ def walk(uri: str) -> Iterator[File]:
 
 
 def _copy(source: str, target: str) -> None:
-    with suppress(FileNotFoundError):
-        call("copy_object", target, CopySource=dict(zip(("Bucket", "Key"), locate(source), strict=True)))
+    call("copy_object", target, CopySource=dict(zip(("Bucket", "Key"), locate(source), strict=True)))
 
 
 def move(sources: Sequence[str], targets: Sequence[str]) -> None:

@@ -17,8 +17,7 @@ def names(uri):
 def test_a_file_is_written_moved_and_deleted_under_any_name(place, name):
     storage.write(f"{place}/from/{name}", b"new")
     storage.write(f"{place}/to/{name}", b"old")
-    for _ in range(2):
-        storage.move([f"{place}/from/{name}"], [f"{place}/to/{name}"])
+    storage.move([f"{place}/from/{name}"], [f"{place}/to/{name}"])
     assert names(place) == [f"to/{name}"]
     assert storage.read(f"{place}/to/{name}") == b"new"
     storage.delete(f"{place}/to/{name}")
