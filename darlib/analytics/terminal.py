@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from operator import itemgetter
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
@@ -29,19 +30,19 @@ def table(
     names: Sequence[str], rows: Sequence[Sequence[str]], right: Collection[int] = (), width: int | None = None
 ) -> list[str]:
     """Lines, with the columns numbered in `right` aligned right. To fit `width`, the widest of the others are cut."""
-    columns = [list(map(one_line, cells)) for cells in zip(names, *rows, strict=True)]
-    sizes = [max(map(cell_len, cells)) for cells in columns]
-    for cells, size in zip(columns, sizes, strict=True):
-        cells.insert(1, "-" * size)
+    columns = [[name, *map(itemgetter(number), rows)] for number, name in enumerate(names)]
+    columns = [cells if "".join(cells).isprintable() else list(map(one_line, cells)) for cells in columns]
+    widths = [list(map(len if "".join(cells).isascii() else cell_len, cells)) for cells in columns]
+    rule = ["-" * max(own) for own in widths]
     if width:
-        return _fitted(columns, right, width)
+        return _fitted([[cells[0], line, *cells[1:]] for cells, line in zip(columns, rule, strict=True)], right, width)
     # A table for a file may have a million rows, and rich would take minutes to lay them out.
-    aligns = [str.rjust if number in right else str.ljust for number in range(len(names))]
-    padded = (
-        [align(cell, size + len(cell) - cell_len(cell)) for cell in cells]
-        for cells, size, align in zip(columns, sizes, aligns, strict=True)
-    )
-    return ["  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
+    padded = []
+    for number, (cells, own, line) in enumerate(zip(columns, widths, rule, strict=True)):
+        lengths = [len(line) + len(cell) - size for cell, size in zip(cells, own, strict=True)]
+        padded.append(map(str.rjust if number in right else str.ljust, cells, lengths, strict=True))
+    lines = list(map(str.rstrip, map("  ".join, zip(*padded, strict=True))))
+    return [lines[0], "  ".join(rule), *lines[1:]]
 
 
 def _fitted(columns: list[list[str]], right: Collection[int], width: int) -> list[str]:

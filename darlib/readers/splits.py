@@ -50,9 +50,8 @@ def _open(file: InputFile) -> IO[bytes]:
     try:
         if file.size < HEAD_BYTES:
             return io.BytesIO(storage.read(file.uri))
-        return storage.open_file(
-            file.uri, range(max(start - 1, 0), stop + 2 * HEAD_BYTES)
-        )  # its last record ends later
+        # A range's last record ends after it.
+        return storage.open_file(file.uri, range(max(start - 1, 0), stop + 2 * HEAD_BYTES))
     except OSError as error:
         raise DarError(f"{file.uri}: {error.strerror}. Check the path and its permissions") from error
 
@@ -89,11 +88,8 @@ def _look(file: InputFile, settings: ReadSettings) -> Source:
 
 def _divisible(file: InputFile, settings: ReadSettings) -> bool:
     source = _look(file, settings)
-    if source.head.startswith(containers.PARQUET):
-        return True
-    return (
-        containers.encoding(source) == "utf-8" and not containers.opener(source.head) and bool(formats.boundary(source))
-    )
+    is_plain = containers.encoding(source) == "utf-8" and not containers.opener(source.head)
+    return source.head.startswith(containers.PARQUET) or (is_plain and bool(formats.boundary(source)))
 
 
 def _refer_to_each_other(files: Sequence[InputFile], settings: ReadSettings) -> bool:

@@ -165,7 +165,7 @@ def test_an_erasure_killed_at_every_step(out, monkeypatch):
     kill_everywhere(out, command, monkeypatch)
 
 
-def interrupt(monkeypatch, inputs, out):
+def interrupt(monkeypatch, inputs, out, **settings):
     def run(self, task, shards):
         if task.needs_model:
             raise KeyboardInterrupt
@@ -173,7 +173,7 @@ def interrupt(monkeypatch, inputs, out):
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(LocalEngine, "map", run)
-        tag(inputs, out)
+        tag(inputs, out, **settings)
     return versions(out, layout.STAGING)
 
 

@@ -24,6 +24,7 @@ from tests.pipeline.outputs import (
     structure,
     without,
 )
+from tests.pipeline.test_kill import interrupt
 from tests.support import forum, hour, post, read, tag, write_jsonl
 
 ROWS = forum(12)
@@ -119,14 +120,7 @@ class TestScratch:
         return folder
 
     def kill(self, monkeypatch, place, scratch):
-        def run(self, task, shards):
-            if task.needs_model:
-                raise KeyboardInterrupt
-            return map(task, shards)
-
-        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(LocalEngine, "map", run)
-            tag([post("t", "p", "zebrafish", author="eve")], place, scratch=str(scratch))
+        interrupt(monkeypatch, [post("t", "p", "zebrafish", author="eve")], place, scratch=str(scratch))
         assert holders(str(scratch), "zebrafish")
         assert [stat.S_IMODE(folder.stat().st_mode) for folder in scratch.iterdir()] == [0o700]
 
