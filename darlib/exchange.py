@@ -10,6 +10,8 @@ from darlib import schema
 from darlib.columns import Column
 
 SAME_SHARD, EVERY_SHARD, DRIVER = "the same shard", "every shard", "the driver"
+Wave = Literal["interim", "final", "catalog", "run"]
+"""Files are published in this order. Interim ones lack the posts that move, so that no post is ever in two files."""
 
 
 class Exchange(NamedTuple):
@@ -34,8 +36,7 @@ class OutputFile(NamedTuple):
     path: str
     """Under the output."""
     content: bytes | pa.Buffer
-    wave: Literal["interim", "final", "catalog", "run"] = "final"
-    """The waves are published in this order."""
+    wave: Wave = "final"
 
 
 class Count(NamedTuple):

@@ -5,9 +5,6 @@ from collections.abc import Collection, Sequence
 from operator import itemgetter
 
 from rich.cells import cell_len, set_cell_size
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 # Control characters other than tab and newline, and the marks that reorder a line.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -46,6 +43,10 @@ def table(
 
 
 def _fitted(columns: list[list[str]], right: Collection[int], width: int) -> list[str]:
+    from rich.console import Console  # slow to import, and only a terminal needs these
+    from rich.table import Table
+    from rich.text import Text
+
     grid = Table.grid(padding=(0, 2))
     for number in range(len(columns)):
         grid.add_column(justify="right" if number in right else "left", no_wrap=number in right)

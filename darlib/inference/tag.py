@@ -53,9 +53,11 @@ def second_pass(
     if len(threads):
         from darlib.inference import passes
 
-        history = Selection.of(threads, chosen, info), passes.Bank.from_table(states, info)
+        selection, bank = None, None
+        if run.history:
+            selection, bank = Selection.of(threads, chosen, info), passes.Bank.from_table(states, info)
         model, scores = _model(run.model.uri, run.model.id), passes.FirstPass.from_table(first)
-        predicted = passes.second_pass(model, threads, scores, *(history if run.history else (None, None)))
+        predicted = passes.second_pass(model, threads, scores, selection, bank)
         tagged = post_rows(threads, predicted, info, run.model.id, run.id)
         of_threads = thread_rows(threads, tagged, predicted, info)
     yield count_values("acts", pc.list_flatten(tagged["acts"]))

@@ -34,10 +34,7 @@ def _are_different_posts(a: pa.Table, b: pa.Table) -> np.ndarray:
 
 
 def _trusted_forums(run: Run) -> pa.Array:
-    """The forums whose dump may delete posts that it does not list. A replay of an old dump may not."""
-    return pa.array(
-        [name for name, dump in run.dumps.items() if run.settings.accept_stale or not dump.is_replay], "str"
-    )
+    return pa.array([name for name, dump in run.dumps.items() if run.trusts(dump)], pa.string())
 
 
 def _with_threads(run: Run, keys: pa.Table, ancestors: pa.Table, old: pa.Table) -> pa.Table:
@@ -190,7 +187,7 @@ def update_index(
         posts = schema.changed(
             posts,
             gone=pc.if_else(absent, Edit.ABSENT, posts["gone"]),
-            changed_at=pc.if_else(absent, _now(run, posts), posts["changed_at"]),
+            changed_at=pc.if_else(absent, pa.array(dump.high_water, schema.TIME), posts["changed_at"]),
             missed_in=pc.if_else(missed, dump.fingerprint, posts["missed_in"]),
         )
     yield bucket_file("post_index", bucket, posts)

@@ -8,22 +8,20 @@ import secrets
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 import pyarrow as pa
 
 from darlib import schema, storage
 from darlib.errors import DarError
-from darlib.exchange import Counts, OutputFile
+from darlib.exchange import Counts, OutputFile, Wave
 from darlib.output import brake, layout, staging
 from darlib.output.catalog import Catalog, Forum, Part
 from darlib.output.run import Run
 from darlib.storage import tables
 
 _REMEMBERED_INPUTS = 1000
-_WAVES = ("interim", "final", "catalog", "run")
-"""Interim files lack the posts that move, so that no post is ever in two files."""
 
 
 class StagedFile(NamedTuple):
@@ -68,7 +66,7 @@ def _catalog(run: Run, counts: Counts, sizes: pa.Table) -> Catalog:
     for name, dump in run.dumps.items():
         forum = catalog.forums.setdefault(name, Forum())
         forum.newest, forum.sample = dump.high_water or None, brake.sample(dump.sample, forum.sample)
-        if run.settings.accept_stale or not dump.is_replay:
+        if run.trusts(dump):
             others = [past for past in forum.inputs if past != dump.fingerprint]
             forum.inputs = [*others, dump.fingerprint][-_REMEMBERED_INPUTS:]
         forum.deletions = brake.recent(forum.deletions)
@@ -134,7 +132,7 @@ def publish(out: str) -> Commit | None:
         return None
     committed, folder = msgspec.json.decode(storage.read(uri), type=Commit), f"{out}/{layout.STAGING}"
     files = sorted(_still_staged(committed, folder), reverse=True)
-    for wave in _WAVES:
+    for wave in get_args(Wave):
         due = [file for file in files if file.wave == wave]
         # Most readers take a table's columns from its first file, so in a migration that one gets new columns last.
         for some in ([file] for file in due) if committed.migrates else [due]:

@@ -69,6 +69,10 @@ class Run:
     def profile(self, forum: str) -> Profile:
         return self.profiles.get(forum) or self.catalog.forums.get(forum, Forum()).profile
 
+    def trusts(self, dump: Dump) -> bool:
+        """Whether it is news, and so may delete posts that it does not list. A replay of an old dump is not."""
+        return self.settings.accept_stale or not dump.is_replay
+
     def shard_of(self, column: str, values: np.ndarray) -> np.ndarray:
         """Where the rows with these values go, in an exchange that is grouped by this column."""
         match column:
@@ -96,8 +100,6 @@ class Run:
         return self.buckets != self.catalog.buckets or not self.catalog.generation
 
     def stored_input(self, part: int) -> Blocks:
-        if part not in self.catalog.parts:
-            return Blocks.empty()
         with _intact(uri := f"{self.out}/{layout.input_file(self.catalog.parts[part].forum, part)}"):
             return Blocks.read(uri)
 

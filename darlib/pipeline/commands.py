@@ -96,7 +96,10 @@ def _change(
                 runner = Runner(engine, folder, plan.INGEST if settings.dry_run else plan.PLAN, staged, only)
                 run, counts = steps.route_changes(runner, find_changes(runner, run)), runner.counts
                 _check(dumps, run, counts, runner.collected(exchanges.EXAMPLES))
-                steps.merge(runner, run) if settings.dry_run else steps.tag(runner, run)
+                if settings.dry_run:
+                    steps.merge(runner, run)
+                else:
+                    steps.tag(runner, run)
             if dumps:
                 _warn_of_missing_openers(counts)
             row = record.row(request, run, staged.started_at, counts, runner.seconds)
@@ -125,8 +128,8 @@ def _check(dumps: Sequence[str], run: Run, counts: Counts, examples: pa.Table) -
         found = brake.itemise(reasons, examples) or "no rows"
         raise DarError(f"found no post to tag in {', '.join(dumps)} ({found}). docs/inputs.md describes the formats")
     brake.check(run, counts, examples)
-    if run.settings.mode == "full" and not run.settings.accept_stale:
-        for forum in (name for name, dump in run.dumps.items() if dump.is_replay):
+    if run.settings.mode == "full":
+        for forum in (name for name, dump in run.dumps.items() if not run.trusts(dump)):
             log.warning(
                 "this dump of %r came before, and others since, so it deletes nothing. "
                 "To take it as the truth: --set accept_stale=true",

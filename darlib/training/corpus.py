@@ -57,7 +57,6 @@ class Corpus:
     def load(self, shards: tuple[int, ...], model: Model, history: bool, random: np.random.Generator | None) -> Buffer:
         """With `random`, some threads come in one of the teachers' variations."""
         threads, names = self.threads(*shards), model.info.acts
-        taught = self._taught(shards, 0)
         is_varied = np.zeros(len(threads.posts), bool)
         if random:
             drawn = random.integers(1, self.settings.variations + 1, len(threads))
@@ -66,6 +65,8 @@ class Corpus:
             taught, is_varied = pa.concat_tables(pieces).take(variation.argsort(stable=True).argsort()), variation > 0
             labels = {name: pc.if_else(is_varied, None, threads.posts[name]) for name in ("acts", "correction")}
             threads = Threads(schema.changed(threads.posts, text=taught["text"], **labels))
+        else:
+            taught = self._taught(shards, 0)
 
         acts, known = to_matrix(threads.known_acts, names).astype(np.float32), threads.is_labelled
         if self.settings.soft_labels or self.settings.teachers:

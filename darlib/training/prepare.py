@@ -87,5 +87,6 @@ def prepare(
     if settings.soft_labels:
         soft["soft_labels"] = teaching.soft_labels(storage.absolute(settings.soft_labels), threads, acts)
     yield CORPUS.rows(threads.posts, **soft)
-    yield HISTORY_POSTS.rows((threads if settings.history_labels == "known" else threads.without_labels()).posts)
+    if settings.epochs and settings.model.uses_history:
+        yield HISTORY_POSTS.rows((threads if settings.history_labels == "known" else threads.without_labels()).posts)
     yield Count("labelled", {"states": len(states.matched(labels, threads).row)})

@@ -88,11 +88,11 @@ def soft_labels(out: str, threads: Threads, acts: list[str]) -> pa.Array:
     """From an output of `dar tag`. NaN for the posts that it lacks."""
     catalog, columns = read_catalog(out), [f"p_{act}" for act in acts]
     require_acts(out, catalog.acts, acts)
-    probabilities = np.full((len(threads.posts), len(acts)), np.nan, np.float32)
+    probabilities, wanted = np.full((len(threads.posts), len(acts)), np.nan, np.float32), post_names(threads.posts)
     for number in catalog.parts_of(threads.posts["forum"].unique().to_pylist()):
         forum = catalog.parts[number].forum
         tagged = tables.read_parquet(f"{out}/{layout.part_file('posts', forum, number)}", ["post_id", *columns])
         names = post_names(tagged.append_column("forum", pa.repeat(forum, len(tagged))))
-        at = filled(pc.index_in(post_names(threads.posts), names), -1)
+        at = filled(pc.index_in(wanted, names), -1)
         probabilities[at >= 0] = np.column_stack(tagged.select(columns).columns)[at[at >= 0]]
     return pack(probabilities)

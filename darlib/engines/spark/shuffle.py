@@ -51,7 +51,10 @@ def _shuffled(spark: Spark, shards: Sequence[Shard]) -> DataFrame:
 
     held, files = defaultdict(set), defaultdict(list)
     for piece in dict.fromkeys(piece for shard in shards for piece in shard.pieces):
-        files[piece.uri].append(piece) if piece.uri else held[piece.step].add(piece.exchange)
+        if piece.uri:
+            files[piece.uri].append(piece)
+        else:
+            held[piece.step].add(piece.exchange)
     inputs = [spark.outputs[step].where(f.col("exchange").isin(*names)) for step, names in held.items()]
     if files:
         numbers = spark.session.range(len(files), numPartitions=min(len(files), 4 * len(shards)))
